@@ -1,0 +1,8 @@
+//! Tests on a real model: the one that the environment names, or else the default one in process.
+//!
+//! `cargo test --release --test real -- --ignored --nocapture`
+
+#[path = "../../examples/common/mod.rs"]
+#[expect(dead_code, reason = "only the choice of model is needed")]
+mod common;
+mod scenes;

@@ -1,0 +1,183 @@
+//! What goes to a model and what comes back.
+
+use std::ops::AddAssign;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Who wrote a [`Message`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    /// The standing instructions.
+    System,
+    /// The story and the question.
+    User,
+    /// The model.
+    Assistant,
+}
+
+/// One turn of a chat. It serializes as the OpenAI API has it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    /// Who wrote it.
+    pub role: Role,
+    /// What it says.
+    pub content: String,
+}
+
+/// The form that a reply should take.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Format {
+    /// Free text.
+    Text,
+    /// `Yes` or `No`, in one token.
+    YesOrNo,
+    /// JSON that fits this schema, which keeps to the subset that strict servers accept.
+    Json(Arc<Value>),
+}
+
+/// One request to a model.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Request {
+    /// The chat so far.
+    pub messages: Vec<Message>,
+    /// The form of the reply.
+    pub format: Format,
+    /// The most tokens that the reply may take, not counting any thinking.
+    pub max_tokens: usize,
+    /// Zero for the likeliest reply, one for a fair sample.
+    pub temperature: f64,
+    /// When the caller's time runs out.
+    pub deadline: Option<Instant>,
+}
+
+impl Request {
+    /// A request for the likeliest free text.
+    pub fn new(messages: impl Into<Vec<Message>>) -> Self {
+        Self {
+            messages: messages.into(),
+            format: Format::Text,
+            max_tokens: 2048,
+            temperature: 0.0,
+            deadline: None,
+        }
+    }
+}
+
+/// What a model said.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reply {
+    /// The text of the reply.
+    pub text: String,
+    /// The tokens that spell the text. Empty if the model gives no probabilities.
+    pub tokens: Vec<Token>,
+    /// Whether the text was cut off before the model had finished.
+    pub cut_off: bool,
+    /// What the reply cost.
+    pub usage: Usage,
+}
+
+impl Reply {
+    /// A whole reply with no probabilities, which took one request.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), usage: Usage::request(0, 0), ..Self::default() }
+    }
+
+    /// Where the text starts among the tokens' bytes, if they spell it. Some servers also list the
+    /// tokens of thinking, of a code fence or of the end of the turn.
+    pub(crate) fn spelling(&self) -> Option<usize> {
+        let spelt: Vec<u8> = self.tokens.iter().flat_map(|token| &token.bytes).copied().collect();
+        let last_start = spelt.len().checked_sub(self.text.len())?;
+        let start = (0..=last_start).rfind(|&at| spelt[at..].starts_with(self.text.as_bytes()));
+        start.filter(|_| !self.text.is_empty())
+    }
+}
+
+/// One token of a reply, and what the model might have written in its place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Token {
+    /// The token's text, which may be part of a character.
+    pub bytes: Vec<u8>,
+    /// How likely the model found it, at temperature one.
+    pub probability: f64,
+    /// The likeliest other tokens, each with its probability.
+    pub alternatives: Vec<(Vec<u8>, f64)>,
+    /// Where the probabilities are those left after a grammar, the share of the model's own
+    /// probability that the grammar allowed. One where that is not known.
+    pub allowed: f64,
+}
+
+impl Token {
+    /// A token with no known alternatives.
+    pub fn new(bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
+        Self { bytes: bytes.into(), probability, alternatives: Vec::new(), allowed: 1.0 }
+    }
+}
+
+/// Requests and tokens spent. Tokens are counted where the model reports them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// Requests to a model.
+    pub requests: u64,
+    /// Tokens sent.
+    pub prompt_tokens: u64,
+    /// Tokens received.
+    pub completion_tokens: u64,
+}
+
+impl Usage {
+    /// The cost of one request.
+    pub fn request(prompt_tokens: u64, completion_tokens: u64) -> Self {
+        Self { requests: 1, prompt_tokens, completion_tokens }
+    }
+}
+
+impl AddAssign for Usage {
+    // Servers report the counts, so they can be anything.
+    fn add_assign(&mut self, other: Self) {
+        self.requests = self.requests.saturating_add(other.requests);
+        self.prompt_tokens = self.prompt_tokens.saturating_add(other.prompt_tokens);
+        self.completion_tokens = self.completion_tokens.saturating_add(other.completion_tokens);
+    }
+}
+
+/// Where a confidence comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Source {
+    /// Code wrote the value.
+    #[default]
+    Written,
+    /// The probabilities of the reply's [`Token`]s.
+    Probabilities,
+    /// What the model said of itself, lowered by as much as two more samples disagreed.
+    Agreement,
+    /// What the model said of itself, taken at its word.
+    Stated,
+}
+
+/// What a [`Model`](super::Model) can do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Where the confidence of its answers can come from.
+    pub confidence: Source,
+    /// The size of the context. Old events are folded so as to take about half of it.
+    pub context_tokens: usize,
+}
+
+impl Default for Capabilities {
+    fn default() -> Self {
+        Self { confidence: Source::Agreement, context_tokens: 4096 }
+    }
+}
