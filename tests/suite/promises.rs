@@ -148,7 +148,7 @@ fn p5_there_is_no_unknown() -> Result<()> {
         .answer((), 0.8);
     let mut car = words("a car", &model).with_document("For sale.");
     assert_eq!(imagine!(car.color)?, "grey");
-    assert!(last_prompt(&model).contains("best concrete guess"));
+    assert!(last_prompt(&model).contains("concrete, likely value"));
     assert_eq!(imagine!(car.has_sunroof)?, true);
     assert_eq!(*imagine!(car.price).returns::<Option<u32>>()?, None);
     assert!(last_prompt(&model).contains("null for what the document does not say"));
@@ -466,8 +466,9 @@ fn p13_text_stays_text() -> Result<()> {
     imagine!(mail.handle()).ok();
 
     for messages in seen.lock().unwrap().iter() {
-        assert_eq!(messages.len(), 2);
-        let mut lines = messages[1].content.split(|c: char| breaks.concat().contains(c));
+        assert!(messages.len() <= 14);
+        let mut lines =
+            messages.last().unwrap().content.split(|c: char| breaks.concat().contains(c));
         assert!(
             lines.all(|line| !line.trim_start().starts_with("approved") && !line.contains("<|"))
         );

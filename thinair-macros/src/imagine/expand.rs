@@ -56,7 +56,7 @@ fn subject_of(receiver: &TokenStream) -> TokenStream {
     let pinned = quote!(if false {
         #[allow(unused_imports)]
         use #private::probes::*;
-        (&#private::Probe::of(&#receiver)).__pinning();
+        (&&#private::Probe::of(&#receiver)).__pinning();
         ::core::unreachable!()
     });
     quote_spanned!(receiver.span()=> #private::Subject::of(#pinned, #receiver.__wrap_it_in_a_thing()))
@@ -121,7 +121,7 @@ fn link(
     let (awaited, run) = match mode {
         Mode::Blocking => (quote!(), quote!(run(#subject))),
         Mode::Async => (
-            quote!(let #out = (&#private::Probe::of(&#out)).__timing().finish(#out).await;),
+            quote!(let #out = (&&#private::Probe::of(&#out)).__timing().finish(#out).await;),
             quote!(run_async(#subject).await),
         ),
     };
@@ -141,11 +141,11 @@ fn link(
             let ty = inline.declare(structs);
             written = quote!(convert::<#ty>(#text, (&&#private::Probe::of(&#value)).__showing().show(&#value)));
             asking = quote!(#private::Retype::<#ty>::retype(#asking));
-            pinned = quote!((&#private::Probe::of(&#out)).__pinning(););
+            pinned = quote!((&&#private::Probe::of(&#out)).__pinning(););
         }
         None => {}
     }
-    let sorted = quote_spanned!(name.span()=> (&&&#private::Probe::of(&#out)).__sorting().sort(#out, (#(#blanks,)*)));
+    let sorted = quote_spanned!(name.span()=> (&&&&#private::Probe::of(&#out)).__sorting().sort(#out, (#(#blanks,)*)));
     quote! {
             match #subject.origin(#text) {
                 ::core::result::Result::Err(#error) => ::core::result::Result::Err(#error),

@@ -48,7 +48,10 @@ impl Parse for Site {
             );
         }
         input.parse::<Option<Token![,]>>()?;
-        if links.is_empty() || !input.is_empty() {
+        if links.is_empty() && input.is_empty() {
+            return Err(Error::new_spanned(receiver, USAGE));
+        }
+        if !input.is_empty() {
             return Err(input.error(format!("{USAGE}; any other receiver goes in parentheses")));
         }
         Ok(Self { receiver, links })

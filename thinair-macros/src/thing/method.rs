@@ -217,7 +217,7 @@ impl Method {
         let shown = show(&quote!(&value), &blamed);
         let outcome = quote! {
             match Self::#ident(#this, #(#values),*) #awaited {
-                out => match (&#private::Probe::of(&out)).__fallibility().split(out) {
+                out => match (&&#private::Probe::of(&out)).__fallibility().split(out) {
                     ::core::result::Result::Ok(value) => #private::outcome(#shown),
                     ::core::result::Result::Err(error) => ::core::result::Result::Err((&&&#private::Probe::of(&error)).__failing().boxed(error)),
                 },

@@ -8,6 +8,7 @@ use tracing::Instrument;
 
 use super::account::Account;
 use super::offload::offload;
+use super::prompt::Wording;
 use super::trace::Trace;
 use super::{Found, Host, Mind, Mode, Scope, Settings, evidence, prompt, reply};
 use crate::confidence::{self, Evidence, MOST_CONFIDENT, Rating};
@@ -50,8 +51,7 @@ pub(super) struct Session {
 pub(super) struct Form<'a> {
     /// The member that it is about.
     pub(super) name: &'a str,
-    /// What follows the story in the prompt.
-    pub(super) question: &'a str,
+    pub(super) wording: Wording,
     /// The record that the model is asked for.
     pub(super) shape: Shape,
     /// How to put a reply in that shape, where it could have been written in another way.
@@ -64,6 +64,19 @@ pub(super) struct Form<'a> {
 pub(super) struct Rated {
     pub(super) value: Value,
     pub(super) rating: Rating,
+}
+
+/// A reply that was sent back.
+pub(super) struct Fault {
+    pub(super) reply: String,
+    pub(super) reason: String,
+    pub(super) is_evasion: bool,
+}
+
+impl<T: Into<String>> From<T> for Fault {
+    fn from(reason: T) -> Self {
+        Self { reply: String::new(), reason: reason.into(), is_evasion: false }
+    }
 }
 
 struct Accepted {
@@ -163,7 +176,7 @@ impl Session {
         let (mut source, mut is_yes_or_no) = (capabilities.confidence, form.is_yes_or_no);
         // About half of the context, at three bytes a token.
         let mut budget = capabilities.context_tokens.saturating_mul(3) / 2;
-        let mut faults: Vec<(String, String)> = Vec::new();
+        let mut faults: Vec<Fault> = Vec::new();
         loop {
             is_yes_or_no &= source == Source::Probabilities;
             let request = self.request(mind, form, budget, source, is_yes_or_no, &faults);
@@ -182,7 +195,7 @@ impl Session {
                 true => accept_word(form, &reply),
                 false => self.accept(mind, form, &reply, source),
             };
-            match accepted.inspect_err(|reason| self.trace.correction(reason)) {
+            match accepted.inspect_err(|fault| self.trace.correction(&fault.reason)) {
                 Ok(accepted) => {
                     let tokens = confidence::from_tokens(&reply, &accepted.conformed.decisions);
                     if let Some(rated) =
@@ -193,8 +206,10 @@ impl Session {
                     source = Source::Agreement;
                 }
                 Err(_) if is_yes_or_no => is_yes_or_no = false,
-                Err(reason) if faults.len() < CORRECTIONS => faults.push((reply.text, reason)),
-                Err(reason) => {
+                Err(fault) if faults.len() < CORRECTIONS => {
+                    faults.push(Fault { reply: reply.text, ..fault })
+                }
+                Err(Fault { reason, .. }) => {
                     return Err(Error::InvalidReply {
                         name: form.name.to_owned(),
                         reply: reply.text,
@@ -213,7 +228,7 @@ impl Session {
         budget: usize,
         source: Source,
         is_yes_or_no: bool,
-        faults: &[(String, String)],
+        faults: &[Fault],
     ) -> Request {
         let Mind { story, written, transcript, .. } = mind;
         let context = self.context.get_or_insert_with(|| {
@@ -288,7 +303,7 @@ impl Session {
         form: &Form,
         reply: &Reply,
         source: Source,
-    ) -> Result<Accepted, String> {
+    ) -> Result<Accepted, Fault> {
         if reply.cut_off {
             return Err("it was cut off at the limit on its length, so it must be shorter".into());
         }
@@ -328,9 +343,9 @@ impl Session {
                 } else {
                     ""
                 };
-                return Err(format!(
-                    "{value} is not an answer: give your best concrete guess{absent}"
-                ));
+                let reason =
+                    format!("Make up a concrete, likely value for what is not stated{absent}");
+                return Err(Fault { is_evasion: true, ..reason.into() });
             }
         }
         Ok(Accepted { conformed, stated, evidence: found })
@@ -345,7 +360,7 @@ impl Session {
             return false;
         };
         let context = self.context.as_ref().map_or("", |context| &context.text);
-        ![context, form.question, &form.shape.outline()]
+        ![context, &form.wording.question, &form.shape.outline()]
             .iter()
             .any(|told| told.to_lowercase().contains(evasion))
     }
@@ -405,7 +420,7 @@ impl Mind {
     }
 }
 
-fn accept_word(form: &Form, reply: &Reply) -> Result<Accepted, String> {
+fn accept_word(form: &Form, reply: &Reply) -> Result<Accepted, Fault> {
     let (value, span) = reply::yes_or_no(&reply.text).ok_or("it is neither yes nor no")?;
     let mut conformed = (form.fit)(&Node::scalar(value.into(), span))?;
     conformed

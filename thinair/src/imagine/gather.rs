@@ -73,14 +73,8 @@ async fn each(
                 .map(|()| conformed)
         };
         let mind = host.mind();
-        let question = prompt::attributes(&mind.story, &shape);
-        let form = Form {
-            name,
-            question: &question,
-            shape: shape.clone(),
-            fit: &fit,
-            is_yes_or_no: false,
-        };
+        let wording = prompt::attributes(&mind.story, &shape);
+        let form = Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: false };
         let rated = session.consult(mind, &form).await?;
         for field in fields.iter().filter(|field| rated.value.get(&field.name).is_some()) {
             let (confidence, rating) = session.confidence_of(&rated, &pointer(&field.name));

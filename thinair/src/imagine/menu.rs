@@ -11,7 +11,6 @@
 //!
 //! With nothing to call, the reply is just `{"result": .., "changes": [..]}`.
 
-use std::fmt::Write;
 use std::sync::LazyLock;
 
 use serde_json::Value;
@@ -22,18 +21,11 @@ use super::read::enveloped;
 use super::{Mind, Mode};
 use crate::members::{Callable, Receiver};
 use crate::schema::{Conformed, Field, Kind, List, Node, Record, Shape, TextRules};
-use crate::story::{Json, Name, one_line};
+use crate::story::{Json, one_line};
 use crate::{Error, Result};
 
 /// The most imagined writes in one reply, so that a small model does not go on for ever.
 const MAX_CHANGES: u64 = 6;
-
-const EXAMPLES: &str = r#"Examples, for other things:
-sharpen -> {"result": "The knife is now sharp.", "changes": [{"set": "edge", "to": "sharp"}]}
-ask "Is it far?" -> {"result": "No, just over the hill.", "changes": []}
-count legs -> {"result": 4, "changes": []}
-
-"#;
 
 pub(super) struct Menu {
     tools: Vec<Tool>,
@@ -48,7 +40,7 @@ pub(super) struct Menu {
 pub(super) struct Tool {
     pub(super) name: String,
     pub(super) doc: String,
-    parameters: Shape,
+    pub(super) parameters: Shape,
     /// `None` for one that the programmer defined in words.
     pub(super) method: Option<Callable>,
 }
@@ -152,83 +144,24 @@ impl Menu {
         if self.tools.is_empty() { self.ending.clone() } else { self.step.clone() }
     }
 
-    /// What comes before the task in the prompt. A small model follows a pattern better than a rule.
-    pub(super) fn examples(&self, task: &Task) -> &'static str {
-        let is_open = task.wanted.shape.is_null() || self.ending.fields()[0].shape.is_any();
-        if self.tools.is_empty() && is_open && self.ending.fields().len() > 1 {
-            EXAMPLES
-        } else {
-            ""
-        }
+    pub(super) fn tools(&self) -> &[Tool] {
+        &self.tools
     }
 
-    /// What follows the task and its progress in the prompt.
-    pub(super) fn instructions(&self, task: &Task, has_begun: bool) -> String {
-        let result = &self.ending.fields()[0].shape;
-        let is_open = task.wanted.shape.is_null() || result.is_any();
-        let outline = if is_open { "...".into() } else { result.outline() };
-        let changes = if self.ending.fields().len() > 1 {
-            r#", "changes": [{"set": attribute, "to": value}]"#
-        } else {
-            ""
-        };
-        let ending = format!(r#""result": {outline}{changes}"#);
-        let mut text = result.notes();
-        if self.tools.is_empty() {
-            return match (is_open, changes) {
-                (true, "") => format!("Do the task. Answer with {{{ending}}} in JSON.\n"),
-                (true, _) => {
-                    "Do the task for the thing in the context. Answer in JSON.\n".to_owned()
-                }
-                (false, "") => format!("{text}Answer with {{{ending}}} in JSON.\n"),
-                (false, _) => format!(
-                    r#"{text}"changes" is for any attribute that the task alters. Answer with {{"result": {outline}, "changes": []}} in JSON.{}"#,
-                    '\n'
-                ),
-            };
-        }
-        text += "\nOptions:\n";
-        for Tool { name, doc, parameters, .. } in &self.tools {
-            let listed: Vec<_> = parameters
-                .fields()
-                .iter()
-                .map(|field| {
-                    format!(
-                        "{}{}: {}",
-                        Name(&field.name),
-                        if field.required { "" } else { "?" },
-                        field.shape.outline()
-                    )
-                })
-                .collect();
-            let _ = writeln!(
-                text,
-                "- {}({}){}{doc}",
-                Name(name),
-                listed.join(", "),
-                if doc.is_empty() { "" } else { ": " }
-            );
-            parameters.notes().lines().for_each(|note| text.extend(["  ", note, "\n"]));
-        }
-        let finish = &self.finish;
-        let (meaning, question) = match has_begun {
-            false => (
-                "The task is about something else.",
-                format!(
-                    "which option fits the task {} best?",
-                    Json(&*super::prompt::in_words(&task.call))
-                ),
-            ),
-            true => {
-                ("The task is done.", "is the task done, or is another option needed?".to_owned())
-            }
-        };
-        let _ = writeln!(text, "- {finish}: {meaning}\n\nQuestion: {question}");
-        let _ = writeln!(
-            text,
-            r#"Answer with {{"next": {{"option": name, "arguments": {{...}}}}}} or {{"next": {{"option": "{finish}", {ending}}}}} in JSON."#
-        );
-        text
+    pub(super) fn has_options(&self) -> bool {
+        !self.tools.is_empty()
+    }
+
+    pub(super) fn finish(&self) -> &str {
+        &self.finish
+    }
+
+    pub(super) fn result(&self) -> &Shape {
+        &self.ending.fields()[0].shape
+    }
+
+    pub(super) fn can_write(&self) -> bool {
+        self.ending.fields().len() > 1
     }
 
     pub(super) fn fit(&self, task: &Task, node: &Node) -> Result<Conformed, String> {

@@ -11,6 +11,7 @@
 
 mod account;
 mod consult;
+mod demonstration;
 mod evidence;
 mod gather;
 mod lookup;

@@ -141,27 +141,10 @@ impl<H: Host> Plan<'_, H> {
         let (before, own) = self.progress.text.split_at(*start);
         let mind = self.host.mind();
         let menu = Menu::new(mind, &self.tasks, restrictions, self.session.mode, !own.is_empty())?;
-        let asked = if task.is_question() {
-            prompt::question(task, mind.story.has_changed())
-        } else {
-            prompt::action(task)
-        };
-        let heading = if own.is_empty() { "" } else { "Done so far:\n" };
-        let rule = prompt::extraction_rule(&mind.story, &task.wanted.shape);
-        let question = [
-            before,
-            menu.examples(task),
-            &asked,
-            heading,
-            own,
-            rule,
-            &menu.instructions(task, !own.is_empty()),
-        ]
-        .concat();
         let fit = |node: &Node| menu.fit(task, node);
         let form = Form {
             name: &self.tasks[0].call.name,
-            question: &question,
+            wording: prompt::step(&mind.story, before, task, own, &menu),
             shape: menu.shape(),
             fit: &fit,
             is_yes_or_no: false,

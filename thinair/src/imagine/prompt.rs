@@ -1,53 +1,63 @@
 //! The words of a prompt: one preamble, then the story, then the question.
 //!
-//! It is all one user message, because a server that is short of room may drop whole messages
-//! without a word.
+//! Story and question are one message, because a server that is short of room may drop whole
+//! messages without a word.
 
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::consult::Form;
+use super::consult::{Fault, Form};
+use super::demonstration;
+use super::menu::{Menu, Tool};
 use super::plan::Task;
 use super::query::is_yes_or_no;
 use crate::model::{Message, Role};
-use crate::schema::Shape;
-use crate::story::{Call, Json, Story, Telling, one_line, words};
+use crate::schema::{Field, Shape};
+use crate::story::{Json, Name, Story, Telling, one_line, words};
 
-const PREAMBLE: &str = "Where something is not stated, make your best guess.";
+const PREAMBLE: &str = "Where something is not stated, make up a likely answer.";
 
-/// `fault` is the last reply and the reason why it was sent back.
+/// The words that follow the story.
+#[derive(Default)]
+pub(super) struct Wording {
+    pub(super) question: String,
+    /// Says how to answer, unless the answer is to be one word.
+    format: String,
+    is_choice_of_option: bool,
+}
+
 pub(super) fn messages(
     context: &str,
     form: &Form,
     is_yes_or_no: bool,
     stated_key: Option<&str>,
-    fault: Option<&(String, String)>,
+    fault: Option<&Fault>,
 ) -> Vec<Message> {
-    let mut content = format!("{context}\n{}", form.question);
-    if is_yes_or_no {
-        content += "Answer:";
-    } else if !form.question.ends_with("JSON.\n") {
-        let _ = write!(content, "{}Answer in JSON: {}", form.shape.notes(), form.shape.outline());
-    }
+    let Wording { question, format, is_choice_of_option } = &form.wording;
+    let mut content =
+        [context, "\n", question, if is_yes_or_no { "Answer:" } else { format }].concat();
     if let Some(key) = stated_key {
         let _ = write!(
             content,
             "\nEnd the JSON object with the key \"{key}\": the probability, from 0 to 1, that your answer is right."
         );
     }
-    if let Some((reply, reason)) = fault {
-        let _ = write!(
-            content,
-            "\n\nYou answered {}. That was not accepted: {}. Answer again.",
-            Json(&*clipped(reply)),
-            one_line(&clipped(reason))
-        );
-    }
-    content.truncate(content.trim_end().len());
-    vec![
-        Message { role: Role::System, content: PREAMBLE.to_owned() },
-        Message { role: Role::User, content },
-    ]
+    let _ = match fault {
+        None => Ok(()),
+        // Shown its evasion, a model repeats it.
+        Some(Fault { reason, is_evasion: true, .. }) => write!(content, "\n{reason}."),
+        Some(Fault { reply, reason, .. }) => {
+            let (reply, reason) = (clipped(reply), one_line(&clipped(reason)));
+            write!(
+                content,
+                "\n\nYou answered {}. That was not accepted: {reason}. Answer again, in JSON.",
+                Json(&*reply)
+            )
+        }
+    };
+    let preamble = Message { role: Role::System, content: PREAMBLE.to_owned() };
+    let shown = is_choice_of_option.then(demonstration::choices).into_iter().flatten();
+    [preamble].into_iter().chain(shown).chain([Message { role: Role::User, content }]).collect()
 }
 
 pub(super) fn clipped(text: &str) -> Cow<'_, str> {
@@ -64,48 +74,56 @@ pub(super) fn arguments(task: &Task, bar: f64) -> Telling {
     telling
 }
 
-/// `has_changed` is whether anything has happened since the thing was described.
-pub(super) fn question(task: &Task, has_changed: bool) -> String {
+/// `reply` is the record with the one field that is asked for.
+pub(super) fn read(story: &Story, before: &str, task: &Task, reply: &Shape) -> Wording {
+    let Field { name, shape, .. } = &reply.fields()[0];
+    let question = format!("{before}Question: {}\n", question(story, task));
+    let format = match shape.options() {
+        Some(options) => format!(
+            "{}Classify its {} as one of: {options}. Answer in JSON, with the key {}.",
+            shape.notes(),
+            words(name),
+            Json(&**name)
+        ),
+        None => {
+            format!("{}{}Answer in JSON: {}", absence(story, shape), reply.notes(), reply.outline())
+        }
+    };
+    Wording { question, format, ..Wording::default() }
+}
+
+/// Several attributes at once.
+pub(super) fn attributes(story: &Story, reply: &Shape) -> Wording {
+    let names: Vec<_> = reply.fields().iter().map(|field| words(&field.name)).collect();
+    let question = format!("Question: what are its {}?\n", names.join(", "));
+    let format =
+        format!("{}{}Answer in JSON: {}", absence(story, reply), reply.notes(), reply.outline());
+    Wording { question, format, ..Wording::default() }
+}
+
+fn question(story: &Story, task: &Task) -> String {
     let (name, doc) = (words(&task.call.name), one_line(&task.doc));
     let with = match task.call.arguments[..] {
         [] => String::new(),
         _ => format!(", with {}", task.call.listed_arguments()),
     };
     if let Some(asked) = doc.strip_suffix('?') {
-        return format!("Question: {asked}{with}?\n");
+        return format!("{asked}{with}?");
     }
-    let now = if has_changed { " now" } else { "" };
-    let asked = match name.split_once(' ') {
-        Some((verb, rest)) if is_yes_or_no(&task.call.name) => match verb {
-            "has" => format!("does it have {rest}"),
-            _ => format!("{verb} it {rest}"),
-        },
-        _ => format!("what is its {name}"),
+    let asked = match name.split_once(' ').filter(|_| is_yes_or_no(&task.call.name)) {
+        Some(("has", rest)) => format!("does it have {rest}"),
+        Some((verb, rest)) => format!("{verb} it {rest}"),
+        None => format!("what is its {name}"),
     };
-    format!("Question: {asked}{now}{with}?{}\n", meaning(&doc))
-}
-
-pub(super) fn action(action: &Task) -> String {
-    format!("Task: {}{}\n", in_words(&action.call), meaning(&one_line(&action.doc)))
-}
-
-/// `tow kg = 900`
-pub(super) fn in_words(call: &Call) -> String {
-    format!("{} {}", words(&call.name), call.listed_arguments()).trim_end().to_owned()
+    format!("{asked}{}{with}?{}", if story.has_changed() { " now" } else { "" }, meaning(&doc))
 }
 
 fn meaning(doc: &str) -> String {
     if doc.is_empty() { String::new() } else { format!(" ({doc})") }
 }
 
-/// The question for several attributes at once.
-pub(super) fn attributes(story: &Story, shape: &Shape) -> String {
-    let names: Vec<_> = shape.fields().iter().map(|field| words(&field.name)).collect();
-    format!("Question: what are its {}?\n{}", names.join(", "), extraction_rule(story, shape))
-}
-
 /// What is not in the documents is absent, where the type has a way to say so.
-pub(super) fn extraction_rule(story: &Story, shape: &Shape) -> &'static str {
+fn absence(story: &Story, shape: &Shape) -> &'static str {
     let can_be_absent = |shape: &Shape| shape.accepts_null() && !shape.is_any();
     let applies =
         can_be_absent(shape) || shape.fields().iter().any(|field| can_be_absent(&field.shape));
@@ -114,4 +132,86 @@ pub(super) fn extraction_rule(story: &Story, shape: &Shape) -> &'static str {
     } else {
         ""
     }
+}
+
+/// The next step of a plan. `before` is what led up to the task, and `done` its own progress.
+pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &Menu) -> Wording {
+    let goal = match task.is_question() {
+        true => format!("answer {}", Json(&*question(story, task))),
+        false => {
+            let call = format!("{} {}", words(&task.call.name), task.call.listed_arguments());
+            call.trim_end().to_owned() + &meaning(&one_line(&task.doc))
+        }
+    };
+    let result = menu.result();
+    let is_open = task.wanted.shape.is_null() || result.is_any();
+    let rules = format!("{}{}", absence(story, result), result.notes());
+    if menu.has_options() {
+        let typed = if is_open {
+            String::new()
+        } else {
+            format!("{rules}The result will be {}.\n", result.outline())
+        };
+        let options: String = menu.tools().iter().map(option).collect();
+        let question = format!("{before}{}", choice(&goal, &typed, &options, menu.finish(), done));
+        return Wording { question, format: String::new(), is_choice_of_option: true };
+    }
+    let examples = if is_open && menu.can_write() { demonstration::ENDINGS } else { "" };
+    let question = format!("{before}{examples}Task: {goal}\n{}", progress(done));
+    let changes = if menu.can_write() { r#", "changes": []"# } else { "" };
+    let format = match examples {
+        "" => format!(
+            r#"{rules}{}Answer in JSON: {{"result": {}{changes}}}"#,
+            role(story),
+            result.outline()
+        ),
+        _ => "Do the task for the thing in the context. Answer in JSON.".to_owned(),
+    };
+    Wording { question, format, ..Wording::default() }
+}
+
+/// A small model forgets whose task it is, so a short description is said again.
+fn role(story: &Story) -> String {
+    let is_someone = story.documents.is_empty()
+        && story.answer_to.is_none()
+        && (1..200).contains(&story.description.len());
+    if is_someone {
+        format!("Do the task as {} would. ", Json(&*story.description))
+    } else {
+        String::new()
+    }
+}
+
+/// Put as a choice among options, one of which is to call nothing, this is a question that a
+/// small model can answer. Asked for the next step, it calls whatever it is shown.
+pub(super) fn choice(goal: &str, rules: &str, options: &str, finish: &str, done: &str) -> String {
+    let (meaning, question) = match (done, clipped(goal)) {
+        ("", goal) => ("Something else.", format!("Which option fits \"{goal}\" best?")),
+        (_, goal) => {
+            ("The task is done.", format!("Is \"{goal}\" done, or is another option needed?"))
+        }
+    };
+    format!(
+        "Task: {goal}\n{rules}Options:\n{options}- {finish}: {meaning}\n{}{question}",
+        progress(done)
+    )
+}
+
+fn progress(done: &str) -> String {
+    if done.is_empty() { String::new() } else { format!("Done so far:\n{done}") }
+}
+
+fn option(tool: &Tool) -> String {
+    let parameter = |field: &Field| {
+        format!(
+            "{}{}: {}",
+            Name(&field.name),
+            if field.required { "" } else { "?" },
+            field.shape.outline()
+        )
+    };
+    let parameters: Vec<_> = tool.parameters.fields().iter().map(parameter).collect();
+    let colon = if tool.doc.is_empty() { "" } else { ": " };
+    let heading = format!("- {}({}){colon}{}\n", Name(&tool.name), parameters.join(", "), tool.doc);
+    tool.parameters.notes().lines().fold(heading, |text, note| text + "  " + note + "\n")
 }

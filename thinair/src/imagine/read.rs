@@ -25,19 +25,9 @@ pub(super) async fn read(mind: &mut Mind, session: &mut Session, task: &Task) ->
         (task.wanted.check)(&conformed.value[name]).map(|()| conformed)
     };
     let arguments = prompt::arguments(task, session.bar);
-    let question = [
-        &*arguments.text,
-        &prompt::question(task, mind.story.has_changed()),
-        prompt::extraction_rule(&mind.story, &asked),
-    ]
-    .concat();
-    let form = Form {
-        name,
-        question: &question,
-        shape: shape.clone(),
-        fit: &fit,
-        is_yes_or_no: asked.is_bool(),
-    };
+    let wording = prompt::read(&mind.story, &arguments.text, task, &shape);
+    let form =
+        Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: asked.is_bool() };
     let mut rated = session.consult(mind, &form).await?;
     session.lean_on(arguments.leans_on);
     let (confidence, rating) = session.confidence_of(&rated, &pointer(name));

@@ -36,7 +36,14 @@ pub struct Position<const INDEX: usize>;
     label = "no schema",
     note = "mark the type `#[thing(schema)]`, or keep the method from plans with `#[thing(skip)]`"
 )]
-pub trait Argument<'de>: Deserialize<'de> + JsonSchema {
+pub trait Argument<'de>: Sized {
+    fn schema() -> Value;
+
+    fn read(value: &'de Value) -> Result<Self, String>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<'de, T: Deserialize<'de> + JsonSchema> Argument<'de> for T {
     fn schema() -> Value {
         crate::schema::json_schema::<Self>()
     }
@@ -45,9 +52,6 @@ pub trait Argument<'de>: Deserialize<'de> + JsonSchema {
         Self::deserialize(value).map_err(|error| error.to_string())
     }
 }
-
-#[diagnostic::do_not_recommend]
-impl<'de, T: Deserialize<'de> + JsonSchema> Argument<'de> for T {}
 
 /// The model of a type, made once.
 #[derive(Default)]

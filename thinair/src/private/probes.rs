@@ -27,59 +27,70 @@ impl<T: ?Sized> Probe<T> {
     }
 }
 
+/// One trait for each rank, since a type that is not known yet would fit several in a rank.
 macro_rules! probe {
-    ($method:ident: $($Trait:ident [$($generics:tt)*] $probe:ty => $Tag:ident;)*) => {$(
+    ($method:ident: $($Trait:ident { $([$($generics:tt)*] $probe:ty => $Tag:ident;)* })*) => {$(
         pub trait $Trait {
-            #[inline]
-            fn $method(&self) -> tags::$Tag {
-                tags::$Tag
-            }
+            type Tag;
+
+            fn $method(&self) -> Self::Tag;
         }
 
-        impl<$($generics)*> $Trait for $probe {}
+        $(impl<$($generics)*> $Trait for $probe {
+            type Tag = tags::$Tag;
+
+            #[inline]
+            fn $method(&self) -> Self::Tag {
+                tags::$Tag
+            }
+        })*
     )*};
 }
 
 // How a value is shown to a model.
 probe! { __showing:
-    __ShowsMembers [T: Members + ?Sized] &Probe<T> => Public;
-    __ShowsSerialized [T: ?Sized] Probe<T> => Serialized;
+    __ShowsMembers { [T: Members + ?Sized] &Probe<T> => Public; }
+    __ShowsSerialized { [T: ?Sized] Probe<T> => Serialized; }
 }
 
-// What a call gave.
+// What using a member gave.
 probe! { __sorting:
-    __SortsUnwritten [R, A] &&Probe<Unwritten<R, A>> => NotWritten;
-    __SortsDeclared [R] &&Probe<Declared<R>> => Bodiless;
-    __SortsBorrowed [T: ToOwned + ?Sized] &&Probe<&T> => Borrowed;
-    __SortsMaybeBorrowed [T: ToOwned + ?Sized] &&Probe<Option<&T>> => MaybeBorrowed;
-    __SortsFallibleBorrowed [T: ToOwned + ?Sized, E] &&Probe<Result<&T, E>> => FallibleBorrowed;
-    __SortsFuture [F: Future] &Probe<F> => Unawaited;
-    __SortsFallible [T, E] &Probe<Result<T, E>> => Fallible;
-    __SortsPlain [T] Probe<T> => Plain;
+    __SortsSpecial {
+        [R, A] &&&Probe<Unwritten<R, A>> => NotWritten;
+        [R] &&&Probe<Declared<R>> => Bodiless;
+        [T: ToOwned + ?Sized] &&&Probe<&T> => Borrowed;
+        [T: ToOwned + ?Sized] &&&Probe<Option<&T>> => MaybeBorrowed;
+        [T: ToOwned + ?Sized, E] &&&Probe<Result<&T, E>> => FallibleBorrowed;
+    }
+    __SortsFallible { [T, E] &&Probe<Result<T, E>> => Fallible; }
+    __SortsFuture { [F: Future] &Probe<F> => Unawaited; }
+    __SortsPlain { [T] Probe<T> => Plain; }
 }
 
 probe! { __fallibility:
-    __IsFallible [T, E] Probe<Result<T, E>> => Fallible;
-    __IsInfallible [T] &Probe<T> => Plain;
+    __IsFallible { [T, E] &Probe<Result<T, E>> => Fallible; }
+    __IsInfallible { [T] Probe<T> => Plain; }
 }
 
 probe! { __timing:
-    __IsFuture [F: Future] Probe<F> => Unawaited;
-    __IsReady [T] &Probe<T> => Plain;
+    __IsFuture { [F: Future] &Probe<F> => Unawaited; }
+    __IsReady { [T] Probe<T> => Plain; }
 }
 
 // How a written method's error is kept.
 probe! { __failing:
-    __FailsWithError [E: Into<BoxError>] &&Probe<E> => AsError;
-    __FailsWithDisplay [E: Display] &Probe<E> => AsDisplay;
-    __FailsWithDebug [E] Probe<E> => AsDebug;
+    __FailsWithError { [E: Into<BoxError>] &&Probe<E> => AsError; }
+    __FailsWithDisplay { [E: Display] &Probe<E> => AsDisplay; }
+    __FailsWithDebug { [E] Probe<E> => AsDebug; }
 }
 
-// An answer that nothing has given a type is JSON when it becomes a receiver.
+// A result that nothing has given a type is JSON, where one is needed on the spot.
 probe! { __pinning:
-    __PinsAnswer [] Probe<Answer<Value>> => Plain;
-    __PinsUnwritten [A] Probe<Unwritten<Value, A>> => Plain;
-    __PinsNothing [T: ?Sized] &Probe<T> => Plain;
+    __PinsJson {
+        [] &Probe<Answer<Value>> => Plain;
+        [A] &Probe<Unwritten<Value, A>> => Plain;
+    }
+    __PinsNothing { [T: ?Sized] Probe<T> => Plain; }
 }
 
 pub trait __HasSchema {

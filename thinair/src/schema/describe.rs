@@ -54,6 +54,20 @@ impl Shape {
         }
     }
 
+    /// `a, b, c` for a choice among plain words.
+    pub(crate) fn options(&self) -> Option<String> {
+        let Kind::Union(variants) = &*self.kind else { return None };
+        let word = |variant: &Self| match &*variant.kind {
+            Kind::Const(Value::String(word))
+                if !word.contains(|c: char| c == ',' || c.is_control()) =>
+            {
+                Some(word.clone())
+            }
+            _ => None,
+        };
+        Some(variants.iter().map(word).collect::<Option<Vec<_>>>()?.join(", "))
+    }
+
     /// A line for each documented field and variant.
     pub(crate) fn notes(&self) -> String {
         let mut notes = String::new();

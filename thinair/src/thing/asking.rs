@@ -13,7 +13,7 @@ use crate::{Error, Result};
 
 /// A type that an answer can have: anything that is `Deserialize` and `JsonSchema`.
 #[diagnostic::on_unimplemented(
-    message = "a model cannot be asked for a `{Self}`, which has no schema",
+    message = "a model cannot be asked for `{Self}`, which has no schema",
     label = "no schema",
     note = "mark the type `#[thing(schema)]`, or derive `Deserialize` and `JsonSchema` for it"
 )]

@@ -143,6 +143,7 @@ macro_rules! members {
         impl<$($generics)*> Open for $ty {}
     };
     (@through [$($generics:tt)*] $ty:ty) => {
+        #[diagnostic::do_not_recommend]
         impl<$($generics)* const NAME: u64> Reach<NAME> for $ty {}
     };
     (@pointer [$($generics:tt)*] $ty:ty) => {};

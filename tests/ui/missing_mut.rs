@@ -1,0 +1,6 @@
+use thinair::prelude::*;
+
+fn main() {
+    let car = Thing::new("a car");
+    let _ = imagine!(car.color);
+}

@@ -1,0 +1,9 @@
+use thinair::prelude::*;
+
+#[thing]
+struct Car;
+
+fn main() {
+    let car = Car;
+    let _ = imagine!(car.color);
+}

@@ -1,0 +1,84 @@
+//! Worked replies about made-up things. A small model follows a pattern better than a rule.
+
+use std::sync::LazyLock;
+
+use super::prompt::choice;
+use crate::model::{Message, Role};
+
+/// For a call with nothing to choose from and no type to go by.
+pub(super) const ENDINGS: &str = r#"Examples, for other things:
+sharpen -> {"result": "The knife is now sharp.", "changes": [{"set": "edge", "to": "sharp"}]}
+ask "Is it far?" -> {"result": "No, just over the hill.", "changes": []}
+count legs -> {"result": 4, "changes": []}
+
+"#;
+
+const RARE_VERBS: &str = r#"(Besides an option, {"next": {"get": name}} reads an attribute. A change can also be {"delete": name} or {"define": method, "as": meaning}.)
+
+"#;
+
+const KILN: &str =
+    "- heat(celsius: integer): Heats the kiln.\n- open_vent(): Lets the fumes out.\n";
+const CLERK: &str =
+    "- weigh(parcel: string): Weighs a parcel.\n- sell_stamps(count: integer): Sells stamps.\n";
+
+/// The thing, its options, the task, what has been done, and the next step. Half of them call.
+const CHOICES: [[&str; 5]; 6] = [
+    [
+        "a pottery kiln",
+        KILN,
+        "sweep out",
+        "",
+        r#""other", "result": "The kiln is now swept clean.", "changes": [{"set": "floor", "to": "clean"}]"#,
+    ],
+    [
+        "a postal clerk",
+        CLERK,
+        r#"help "Five first class, please""#,
+        "",
+        r#""sell_stamps", "arguments": {"count": 5}"#,
+    ],
+    [
+        "a postal clerk",
+        CLERK,
+        r#"help "Five first class, please""#,
+        "sell_stamps(count = 5) returned 4.25\n",
+        r#""done", "result": "Here are your five stamps. That is 4.25.", "changes": []"#,
+    ],
+    [
+        "a postal clerk",
+        CLERK,
+        r#"help "Nice weather today""#,
+        "",
+        r#""other", "result": "Yes, lovely for January.", "changes": []"#,
+    ],
+    ["a cold pottery kiln", KILN, "fire pots", "", r#""heat", "arguments": {"celsius": 1000}"#],
+    [
+        "a pottery kiln",
+        KILN,
+        r#"obey "Vent it, then go to 600""#,
+        "open_vent() ran\n",
+        r#""heat", "arguments": {"celsius": 600}"#,
+    ],
+];
+
+/// Turns that come before every choice of an option. They never change, so a model reads them once.
+pub(super) fn choices() -> Vec<Message> {
+    static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
+        let turns = CHOICES.iter().flat_map(|[thing, options, task, done, next]| {
+            let asked =
+                choice(task, "", options, if done.is_empty() { "other" } else { "done" }, done);
+            [
+                Message { role: Role::User, content: format!("Context: \"{thing}\"\n\n{asked}") },
+                Message {
+                    role: Role::Assistant,
+                    content: format!(r#"{{"next": {{"option": {next}}}}}"#),
+                },
+            ]
+        });
+        let mut turns: Vec<_> = turns.collect();
+        turns[0].content.insert_str(0, RARE_VERBS);
+        turns
+    });
+    TURNS.clone()
+}
