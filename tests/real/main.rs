@@ -5,4 +5,7 @@
 #[path = "../../examples/common/mod.rs"]
 #[expect(dead_code, reason = "only the choice of model is needed")]
 mod common;
+#[path = "../suite/kinds.rs"]
+mod kinds;
+mod round_trips;
 mod scenes;

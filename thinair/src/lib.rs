@@ -58,7 +58,7 @@ pub use thinair_macros::thing;
 pub use crate::confidence::{Calibration, CalibrationError, Evidence, Field};
 pub use crate::details::Details;
 pub use crate::error::{Error, Result};
-pub use crate::imagine::{Limits, Meter, Query};
+pub use crate::imagine::{Limits, Meter, Query, batch};
 pub use crate::members::Method;
 pub use crate::story::{Call, Ending, Event, Run, Shown, Step};
 pub use crate::thing::{Answer, Blank, Members, Open, Returnable, Returns, Thing};

@@ -63,22 +63,54 @@ const CHOICES: [[&str; 5]; 6] = [
 ];
 
 /// Turns that come before every choice of an option. They never change, so a model reads them once.
-pub(super) fn choices() -> Vec<Message> {
+pub(super) fn choices() -> &'static [Message] {
     static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
         let turns = CHOICES.iter().flat_map(|[thing, options, task, done, next]| {
             let asked =
                 choice(task, "", options, if done.is_empty() { "other" } else { "done" }, done);
-            [
-                Message { role: Role::User, content: format!("Context: \"{thing}\"\n\n{asked}") },
-                Message {
-                    role: Role::Assistant,
-                    content: format!(r#"{{"next": {{"option": {next}}}}}"#),
-                },
-            ]
+            turn(thing, &asked, format!(r#"{{"next": {{"option": {next}}}}}"#))
         });
         let mut turns: Vec<_> = turns.collect();
         turns[0].content.insert_str(0, RARE_VERBS);
         turns
     });
-    TURNS.clone()
+    &TURNS
+}
+
+/// The thing, its task, two things with a fact each, and the one that it comes to.
+const COMPARISONS: [(&str, &str, [[&str; 2]; 2], usize); 2] = [
+    (
+        "a gardener with a shady plot",
+        "plants",
+        [["the tall shrub", r#"needs = "full sun""#], ["the low shrub", r#"needs = "shade""#]],
+        1,
+    ),
+    (
+        "a tailor",
+        "judge warmest",
+        [
+            ["the brown cloth", r#"material = "thick wool""#],
+            ["the black cloth", r#"material = "thin silk""#],
+        ],
+        0,
+    ),
+];
+
+/// Turns that come before a call with several things as arguments, where a small model would
+/// otherwise name the first, or itself.
+pub(super) fn comparisons() -> &'static [Message] {
+    static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
+        let turns = COMPARISONS.iter().flat_map(|(thing, task, pair @ [[first, _], [second, _]], chosen)| {
+            let about = pair.map(|[label, fact]| format!("About \"{label}\":\n  {fact}\n")).concat();
+            let asked = format!("{about}Task: {task} \"{first}\", \"{second}\"\nDo the task as \"{thing}\" would. Answer in JSON.");
+            turn(thing, &asked, format!(r#"{{"result": "{}", "changes": []}}"#, pair[*chosen][0]))
+        });
+        turns.collect()
+    });
+    &TURNS
+}
+
+fn turn(thing: &str, asked: &str, reply: String) -> [Message; 2] {
+    let content = format!("Context: \"{thing}\"\n\n{asked}");
+    [Message { role: Role::User, content }, Message { role: Role::Assistant, content: reply }]
 }

@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::consult::{Form, Session};
+use super::consult::{Form, consult};
 use super::lookup::{Place, deliver, look_up};
 use super::read::{Reading, settle};
+use super::session::Session;
 use super::{Found, Host, Mode, Query, Scope, Wanted, answer, check_name, prompt};
 use crate::confidence::{Field, Rating};
 use crate::model::Source;
@@ -75,9 +76,9 @@ async fn each(
         let mind = host.mind();
         let wording = prompt::attributes(&mind.story, &shape);
         let form = Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: false };
-        let rated = session.consult(mind, &form).await?;
+        let rated = consult(mind, session, &form).await?;
         for field in fields.iter().filter(|field| rated.value.get(&field.name).is_some()) {
-            let (confidence, rating) = session.confidence_of(&rated, &pointer(&field.name));
+            let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(&field.name));
             let reading = Reading { value: rated.value[&field.name].clone(), confidence, rating };
             found.push((field, settle(mind, session, Call::new(&field.name), reading)));
         }

@@ -2,11 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::consult::Session;
+use super::plan::Task;
 use super::query::unusable_schema;
+use super::session::Session;
 use super::{Found, Host, Mind, Mode, Query, Scope, Wanted, check_bar, plan, read};
 use crate::members::{Callable, Receiver};
-use crate::story::{Attribute, Call, Event, Name};
+use crate::story::{Attribute, Call, Event, Name, Owner};
 use crate::{Error, Result};
 
 /// `ceiling` is the confidence of the thing itself, which is below one if it is an answer.
@@ -28,13 +29,28 @@ pub(crate) async fn answer(
     let ceiling = ceiling.min(call.confidence());
     check_bar(name, ceiling, scope.bar, || call.to_string().into())?;
 
-    let found = match look_up(host.mind(), query, &call, &wanted, scope.bar)? {
+    if query.listener.is_some() && (scope.bar > 0.0 || !wanted.shape.is_text_or_any()) {
+        return Err(Error::member(
+            name,
+            "cannot be streamed: only text can be, and not under a confidence bar",
+        ));
+    }
+
+    let place = look_up(host.mind(), query, &call, &wanted, scope.bar)?;
+    let listener =
+        query.listener.as_ref().filter(|_| matches!(place, Place::Settled(_) | Place::Written(_)));
+    let found = match place {
         Place::Settled(found) => found,
-        // The rest is boxed to keep a remembered answer from paying for the size of a plan.
         place => {
-            Box::pin(work_out(host, query, call, place, &wanted, &scope, ceiling, mode)).await?
+            let mut session = Session::open(host.mind(), name, &scope, ceiling, mode)?;
+            // Boxed, to keep a remembered answer from paying for the size of a plan.
+            let result = Box::pin(work_out(host, &mut session, query, call, place, wanted)).await;
+            session.close(result)?
         }
     };
+    if let Some(listener) = listener {
+        listener.hear(found.value.as_str().unwrap_or(&found.value.to_string()));
+    }
     deliver(name, found, ceiling, &scope)
 }
 
@@ -106,8 +122,14 @@ pub(super) fn look_up(
         story.is_fresh(attribute)
             && (attribute.leaned_on >= bar || attribute.shown.confidence < bar)
     };
-    if let Some(attribute) = attribute.filter(|_| query.is_question()).filter(still_holds) {
-        return settled(attribute);
+    match attribute
+        .filter(|_| query.is_question())
+        .filter(still_holds)
+        .map(|own| (own.owner, settled(own)))
+    {
+        // A plan wrote it with no type in mind, so the model is asked to put it in this one.
+        Some((Owner::Plan, Err(_))) | None => {}
+        Some((_, settled)) => return settled,
     }
     Ok(method.map_or(Place::Unwritten, Place::Declared))
 }
@@ -163,45 +185,28 @@ fn recall(mind: &Mind, attribute: &Attribute) -> Found {
     found
 }
 
-#[expect(clippy::too_many_arguments, reason = "it is the second half of `answer`")]
 async fn work_out(
     host: &mut impl Host,
+    session: &mut Session,
     query: &Query,
     call: Call,
     place: Place,
-    wanted: &Wanted,
-    scope: &Scope,
-    ceiling: f64,
-    mode: Mode,
+    wanted: Wanted,
 ) -> Result<Found> {
-    let mut session = Session::open(host.mind(), &query.name, scope, ceiling, mode)?;
-    let result = match place {
-        Place::Written(method) => run_written(host, &session, &method, &call, wanted).await,
-        Place::Declared(method) => {
-            let task = plan::Task::declared(&method, call, wanted.clone(), query.is_question())?;
-            imagine(host, &mut session, task).await
-        }
-        _ => {
-            let task = plan::Task::new(call, &query.doc, wanted.clone(), query.is_question());
-            imagine(host, &mut session, task).await
-        }
+    let mut task = match place {
+        Place::Written(method) => return run_written(host, session, &method, &call, &wanted).await,
+        Place::Declared(method) => Task::declared(&method, call, wanted, query.is_question())?,
+        _ => Task::new(call, &query.doc, wanted, query.is_question()),
     };
-    session.close(result)
-}
-
-async fn imagine(
-    host: &mut impl Host,
-    session: &mut Session,
-    mut task: plan::Task,
-) -> Result<Found> {
-    session.ceiling = session.ceiling.min(task.adopt_definition(host.mind(), session.bar));
-    let has_tools = host.mind().written.table().methods().any(|method| method.marks().read_only);
-    if task.is_question() && !has_tools {
-        let reading = read::read(host.mind(), session, &task).await?;
-        Ok(read::settle(host.mind(), session, task.call, reading))
-    } else {
-        plan::act(host, session, task).await
+    task.listener.clone_from(&query.listener);
+    let mind = host.mind();
+    session.ceiling = session.ceiling.min(task.adopt_definition(mind, session.bar));
+    let has_tools = mind.written.table().methods().any(|method| method.marks().read_only);
+    if task.is_question() && !has_tools && task.listener.is_none() {
+        let reading = read::read(mind, session, &task).await?;
+        return Ok(read::settle(mind, session, task.call, reading));
     }
+    plan::act(host, session, task).await
 }
 
 /// A method that code asked for by name. The marks are for plans, and do not apply.

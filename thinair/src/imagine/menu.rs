@@ -117,6 +117,8 @@ impl Menu {
         let ending = Shape::record(
             [("result", result)].into_iter().chain(changes.map(|changes| ("changes", changes))),
         );
+        // A result that is streamed comes afterwards, as plain text.
+        let last_words = if task.listener.is_some() { &[] } else { ending.fields() };
 
         let call = |tool: &Tool| {
             Shape::record([
@@ -130,11 +132,9 @@ impl Menu {
             required: true,
             quoted: false,
         };
-        let finishing = Kind::Record(Record {
-            fields: [&[named], ending.fields()].concat(),
-            ..Record::default()
-        })
-        .into();
+        let finishing =
+            Kind::Record(Record { fields: [&[named], last_words].concat(), ..Record::default() })
+                .into();
         let steps =
             tools.iter().map(call).chain([Shape::record([("get", attribute_name())]), finishing]);
         Ok(Self { step: Shape::record([("next", Shape::union(steps))]), tools, finish, ending })
@@ -183,7 +183,7 @@ impl Menu {
         }?;
         match self.next(&conformed.value) {
             Move::Call(Tool { method: Some(method), .. }, arguments) => method.check(arguments),
-            Move::Finish(ending, _) if !task.wanted.shape.is_null() => {
+            Move::Finish(ending, _) if !task.wanted.shape.is_null() && task.listener.is_none() => {
                 (task.wanted.check)(&ending["result"])
             }
             _ => Ok(()),

@@ -9,7 +9,9 @@
 //! It is all `async`, and waits only for a model or an async written method. A blocking call site
 //! has neither to wait for, so its future is ready at the first poll.
 
+mod accept;
 mod account;
+mod batch;
 mod consult;
 mod demonstration;
 mod evidence;
@@ -23,7 +25,9 @@ mod query;
 mod read;
 mod reply;
 mod scope;
+mod session;
 mod settings;
+mod speak;
 mod trace;
 
 use std::sync::Arc;
@@ -31,6 +35,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 pub use self::account::{Limits, Meter};
+pub use self::batch::batch;
 pub(crate) use self::gather::gather;
 pub(crate) use self::lookup::{answer, check_name, known};
 pub use self::query::Query;

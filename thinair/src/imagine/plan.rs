@@ -11,13 +11,17 @@
 
 use serde_json::Value;
 
-use super::consult::{Form, Rated, Session};
+use super::consult::{Form, Rated, consult};
 use super::lookup::{Place, look_up};
 use super::menu::{Menu, Move, Restrictions, Tool};
 use super::query::unusable_schema;
 use super::read::{Reading, read, settle};
+use super::session::Session;
+use super::speak::speak;
 use super::{Found, Host, Mind, Query, Wanted, check_bar, prompt};
+use crate::confidence::Rating;
 use crate::members::{Callable, Receiver};
+use crate::model::Listener;
 use crate::schema::Node;
 use crate::story::{Call, Ending, Event, Json, Name, Run, Shown, Step, Telling};
 use crate::{Error, Result};
@@ -28,6 +32,8 @@ pub(super) struct Task {
     pub(super) doc: String,
     pub(super) wanted: Wanted,
     pub(super) reach: Reach,
+    /// Who is told the result as it is written.
+    pub(super) listener: Option<Listener>,
 }
 
 /// What a task may do to its thing.
@@ -48,6 +54,7 @@ impl Task {
             doc: doc.to_owned(),
             wanted,
             reach: if is_question { Reach::Question } else { Reach::Full },
+            listener: None,
         }
     }
 
@@ -120,38 +127,54 @@ impl<H: Host> Plan<'_, H> {
     async fn run(&mut self) -> Result<Found> {
         loop {
             self.session.account.charge_step()?;
-            let (menu, rated) = self.choose().await?;
-            match menu.next(&rated.value) {
-                Move::Get(name) => self.get(name).await?,
-                Move::Call(tool, arguments) => {
-                    self.call(tool, arguments, self.session.confidence_of(&rated, "").0).await?
-                }
-                Move::Finish(ending, path) => {
-                    if let Some(found) = self.finish(ending, &rated, path)? {
-                        return Ok(found);
-                    }
-                }
+            let result = self.turn().await?;
+            self.session.lean_on(self.progress.leans_on);
+            if let Some(found) = result.map(|result| self.close_task(result)).transpose()?.flatten()
+            {
+                return Ok(found);
             }
         }
     }
 
-    async fn choose(&mut self) -> Result<(Menu, Rated)> {
+    /// Asks for the next step and takes it. Gives the innermost task's result, once there is one.
+    async fn turn(&mut self) -> Result<Option<Reading>> {
         let (task, (start, restrictions)) =
             (&self.tasks[self.tasks.len() - 1], &self.frames[self.frames.len() - 1]);
-        let (before, own) = self.progress.text.split_at(*start);
+        let (before, done) = self.progress.text.split_at(*start);
         let mind = self.host.mind();
-        let menu = Menu::new(mind, &self.tasks, restrictions, self.session.mode, !own.is_empty())?;
-        let fit = |node: &Node| menu.fit(task, node);
+        let menu = Menu::new(mind, &self.tasks, restrictions, self.session.mode, !done.is_empty())?;
+        if let Some(listener) = task.listener.as_ref().filter(|_| !menu.has_options()) {
+            return speak(mind, self.session, task, listener, before, done).await.map(Some);
+        }
+        let (wording, fit) =
+            (prompt::step(&mind.story, before, task, done, &menu), |node: &Node| {
+                menu.fit(task, node)
+            });
         let form = Form {
             name: &self.tasks[0].call.name,
-            wording: prompt::step(&mind.story, before, task, own, &menu),
+            wording,
             shape: menu.shape(),
             fit: &fit,
             is_yes_or_no: false,
         };
-        let rated = self.session.consult(mind, &form).await?;
-        self.session.lean_on(self.progress.leans_on);
-        Ok((menu, rated))
+        let Rated { value: reply, rating } = consult(mind, self.session, &form).await?;
+        match (menu.next(&reply), &task.listener) {
+            (Move::Get(name), _) => self.get(name).await.map(|()| None),
+            (Move::Call(tool, arguments), _) => {
+                let (confidence, _) = self.session.confidence_of(&rating, "");
+                self.call(tool, arguments, confidence).await.map(|()| None)
+            }
+            (Move::Finish(..), Some(listener)) => {
+                speak(mind, self.session, task, listener, before, done).await.map(Some)
+            }
+            (Move::Finish(ending, path), None) => {
+                let (confidence, of_result) =
+                    self.session.confidence_of(&rating, &format!("{path}/result"));
+                let result =
+                    Reading { value: ending["result"].clone(), confidence, rating: of_result };
+                Ok(self.write(&ending["changes"], &rating.within(path))?.then_some(result))
+            }
+        }
     }
 
     /// Takes a step, if it clears the bar.
@@ -296,11 +319,11 @@ impl<H: Host> Plan<'_, H> {
         Ok(())
     }
 
-    /// Closes the innermost task, and lands the plan if that was the last.
-    fn finish(&mut self, ending: &Value, rated: &Rated, path: &str) -> Result<Option<Found>> {
-        let changes = ending["changes"].as_array().into_iter().flatten().enumerate();
+    /// Takes all of a reply's writes, or, if code owns one of them, none. Says which.
+    fn write(&mut self, changes: &Value, rating: &Rating) -> Result<bool> {
+        let changes = changes.as_array().into_iter().flatten().enumerate();
         let changes = changes.map(|(index, change)| {
-            to_step(change, self.session.confidence_of(rated, &format!("{path}/changes/{index}")).0)
+            to_step(change, self.session.confidence_of(rating, &format!("/changes/{index}")).0)
         });
         let mind = self.host.mind();
         let (refused, allowed): (Vec<_>, Vec<_>) = changes
@@ -308,21 +331,28 @@ impl<H: Host> Plan<'_, H> {
             .partition(|change| is_written(mind, target(change)));
         if !refused.is_empty() {
             for change in &refused {
+                let name = Name(target(change));
                 self.progress.line(
-                    &format!(
-                        "{} is fixed by code, and only a method can change it",
-                        Name(target(change))
-                    ),
+                    &format!("{name} is fixed by code, and only a method can change it"),
                     1.0,
                 );
             }
             self.restrictions().writable =
                 Some(allowed.iter().map(|change| target(change).to_owned()).collect());
-            return Ok(None);
+            return Ok(false);
         }
+        for change in allowed {
+            self.progress.line(&change.to_string(), change.confidence());
+            self.take(change)?;
+        }
+        Ok(true)
+    }
 
-        let (confidence, rating) = self.session.confidence_of(rated, &format!("{path}/result"));
-        let value = ending["result"].clone();
+    /// Closes the innermost task, and lands the plan if that was the last.
+    fn close_task(
+        &mut self,
+        Reading { value, confidence, rating }: Reading,
+    ) -> Result<Option<Found>> {
         if self.tasks.len() == 1 && self.tasks[0].is_question() {
             let reading = Reading { value, confidence: confidence.min(self.weakest()), rating };
             return Ok(Some(settle(
@@ -331,10 +361,6 @@ impl<H: Host> Plan<'_, H> {
                 self.tasks[0].call.clone(),
                 reading,
             )));
-        }
-        for change in allowed {
-            self.progress.line(&change.to_string(), change.confidence());
-            self.take(change)?;
         }
         self.take(Step::Return { value: value.clone(), confidence })?;
         self.frames.pop();
@@ -365,7 +391,7 @@ impl<H: Host> Plan<'_, H> {
                 call,
                 steps,
                 confidence: found.confidence,
-                leaned_on: self.session.leans_on(),
+                leaned_on: self.session.leans_on,
                 source: rating.source,
             });
         }

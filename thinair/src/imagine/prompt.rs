@@ -6,7 +6,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::consult::{Fault, Form};
+use super::accept::Fault;
+use super::consult::Manner;
 use super::demonstration;
 use super::menu::{Menu, Tool};
 use super::plan::Task;
@@ -15,7 +16,7 @@ use crate::model::{Message, Role};
 use crate::schema::{Field, Shape};
 use crate::story::{Json, Name, Story, Telling, one_line, words};
 
-const PREAMBLE: &str = "Where something is not stated, make up a likely answer.";
+const PREAMBLE: &str = "Read the context carefully, then answer.";
 
 /// The words that follow the story.
 #[derive(Default)]
@@ -23,20 +24,21 @@ pub(super) struct Wording {
     pub(super) question: String,
     /// Says how to answer, unless the answer is to be one word.
     format: String,
-    is_choice_of_option: bool,
+    /// Worked turns to come first.
+    shown: &'static [Message],
 }
 
 pub(super) fn messages(
     context: &str,
-    form: &Form,
-    is_yes_or_no: bool,
-    stated_key: Option<&str>,
+    wording: &Wording,
+    manner: Manner,
     fault: Option<&Fault>,
 ) -> Vec<Message> {
-    let Wording { question, format, is_choice_of_option } = &form.wording;
+    let Wording { question, format, shown } = wording;
     let mut content =
-        [context, "\n", question, if is_yes_or_no { "Answer:" } else { format }].concat();
-    if let Some(key) = stated_key {
+        [context, "\n", question, if manner == Manner::OneWord { "Answer:" } else { format }]
+            .concat();
+    if let Manner::Stated(key) = manner {
         let _ = write!(
             content,
             "\nEnd the JSON object with the key \"{key}\": the probability, from 0 to 1, that your answer is right."
@@ -56,8 +58,11 @@ pub(super) fn messages(
         }
     };
     let preamble = Message { role: Role::System, content: PREAMBLE.to_owned() };
-    let shown = is_choice_of_option.then(demonstration::choices).into_iter().flatten();
-    [preamble].into_iter().chain(shown).chain([Message { role: Role::User, content }]).collect()
+    [preamble]
+        .into_iter()
+        .chain(shown.iter().cloned())
+        .chain([Message { role: Role::User, content }])
+        .collect()
 }
 
 pub(super) fn clipped(text: &str) -> Cow<'_, str> {
@@ -77,8 +82,15 @@ pub(super) fn arguments(task: &Task, bar: f64) -> Telling {
 /// `reply` is the record with the one field that is asked for.
 pub(super) fn read(story: &Story, before: &str, task: &Task, reply: &Shape) -> Wording {
     let Field { name, shape, .. } = &reply.fields()[0];
-    let question = format!("{before}Question: {}\n", question(story, task));
-    let format = match shape.options() {
+    let options = shape.options();
+    // Told to keep to the context, a model judges better. Told to invent, it does not say "unknown".
+    let (lead, licence) = match (shape.is_bool(), &options, &story.documents[..]) {
+        (true, ..) => ("based on the context, ", ""),
+        (_, None, []) => ("", " Make up a likely one if need be."),
+        _ => ("", ""),
+    };
+    let question = format!("{before}Question: {lead}{}{licence}\n", question(story, task));
+    let format = match options {
         Some(options) => format!(
             "{}Classify its {} as one of: {options}. Answer in JSON, with the key {}.",
             shape.notes(),
@@ -136,13 +148,7 @@ fn absence(story: &Story, shape: &Shape) -> &'static str {
 
 /// The next step of a plan. `before` is what led up to the task, and `done` its own progress.
 pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &Menu) -> Wording {
-    let goal = match task.is_question() {
-        true => format!("answer {}", Json(&*question(story, task))),
-        false => {
-            let call = format!("{} {}", words(&task.call.name), task.call.listed_arguments());
-            call.trim_end().to_owned() + &meaning(&one_line(&task.doc))
-        }
-    };
+    let goal = goal(story, task);
     let result = menu.result();
     let is_open = task.wanted.shape.is_null() || result.is_any();
     let rules = format!("{}{}", absence(story, result), result.notes());
@@ -154,9 +160,12 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         };
         let options: String = menu.tools().iter().map(option).collect();
         let question = format!("{before}{}", choice(&goal, &typed, &options, menu.finish(), done));
-        return Wording { question, format: String::new(), is_choice_of_option: true };
+        return Wording { question, format: String::new(), shown: demonstration::choices() };
     }
-    let examples = if is_open && menu.can_write() { demonstration::ENDINGS } else { "" };
+    let is_comparison =
+        task.call.arguments.iter().map(|(_, shown)| shown.things.len()).sum::<usize>() > 1;
+    let examples =
+        if is_open && menu.can_write() && !is_comparison { demonstration::ENDINGS } else { "" };
     let question = format!("{before}{examples}Task: {goal}\n{}", progress(done));
     let changes = if menu.can_write() { r#", "changes": []"# } else { "" };
     let format = match examples {
@@ -167,7 +176,26 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         ),
         _ => "Do the task for the thing in the context. Answer in JSON.".to_owned(),
     };
+    Wording {
+        question,
+        format,
+        shown: if is_comparison { demonstration::comparisons() } else { &[] },
+    }
+}
+
+/// An answer in plain text.
+pub(super) fn speech(story: &Story, before: &str, task: &Task, done: &str) -> Wording {
+    let question = format!("{before}Task: {}\n{}", goal(story, task), progress(done));
+    let format = format!("{}Answer with nothing but the words of the result.", role(story));
     Wording { question, format, ..Wording::default() }
+}
+
+fn goal(story: &Story, task: &Task) -> String {
+    if task.is_question() {
+        return format!("answer {}", Json(&*question(story, task)));
+    }
+    let call = format!("{} {}", words(&task.call.name), task.call.listed_arguments());
+    call.trim_end().to_owned() + &meaning(&one_line(&task.doc))
 }
 
 /// A small model forgets whose task it is, so a short description is said again.

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::model::Listener;
 use crate::schema::{Kind, Shape};
 use crate::story::{Call, Shown};
 use crate::{Error, Result};
@@ -31,6 +32,7 @@ pub struct Query {
     pub(super) arguments: Option<Vec<(Option<String>, Shown)>>,
     pub(super) doc: String,
     pub(super) shape: Option<Shape>,
+    pub(super) listener: Option<Listener>,
     /// What went wrong while it was built, to be reported when it is asked.
     pub(crate) fault: Option<String>,
 }
@@ -38,7 +40,14 @@ pub struct Query {
 impl Query {
     /// As `thing.name`.
     pub fn read(name: impl Into<Cow<'static, str>>) -> Self {
-        Self { name: name.into(), arguments: None, doc: String::new(), shape: None, fault: None }
+        Self {
+            name: name.into(),
+            arguments: None,
+            doc: String::new(),
+            shape: None,
+            listener: None,
+            fault: None,
+        }
     }
 
     /// As `thing.name()`.
@@ -58,6 +67,16 @@ impl Query {
             Ok(shape) => self.shape = Some(shape),
             Err(fault) => self.fault = Some(unusable_schema(&fault)),
         }
+        self
+    }
+
+    /// Passes a text answer to `listener` piece by piece, as the model writes it.
+    ///
+    /// The pieces add up to the answer. A written or remembered one comes in one piece. A streamed
+    /// call may run written methods first, and writes no imagined attribute. Under a confidence
+    /// bar it is an error, since the text would be out before its confidence was known.
+    pub fn with_stream(mut self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        self.listener = Some(Listener::new(listener));
         self
     }
 
@@ -135,8 +154,9 @@ impl Wanted {
 
     /// A value that was settled without this type in mind, as this type.
     pub(super) fn convert(&self, name: &str, value: &Value, is_written: bool) -> Result<Value> {
+        let shape = if is_written { self.shape.clone() } else { self.asked_of(name) };
         let fit = |value: &Value| {
-            self.shape.conform_value(value).and_then(|value| (self.check)(&value).map(|()| value))
+            shape.conform_value(value).and_then(|value| (self.check)(&value).map(|()| value))
         };
         if is_written && self.is_derived && (self.check)(value).is_ok() {
             return Ok(value.clone());

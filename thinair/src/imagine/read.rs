@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::consult::{Form, Session};
+use super::consult::{Form, consult};
 use super::plan::Task;
+use super::session::Session;
 use super::{Found, Mind, prompt};
 use crate::Result;
 use crate::confidence::Rating;
@@ -28,9 +29,9 @@ pub(super) async fn read(mind: &mut Mind, session: &mut Session, task: &Task) ->
     let wording = prompt::read(&mind.story, &arguments.text, task, &shape);
     let form =
         Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: asked.is_bool() };
-    let mut rated = session.consult(mind, &form).await?;
+    let mut rated = consult(mind, session, &form).await?;
     session.lean_on(arguments.leans_on);
-    let (confidence, rating) = session.confidence_of(&rated, &pointer(name));
+    let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(name));
     Ok(Reading { value: rated.value[name].take(), confidence, rating })
 }
 
@@ -64,9 +65,9 @@ pub(super) fn settle(
     if !mind.story.stateless {
         // Copying an old guess is easy, and makes it no likelier.
         let old = mind.story.attribute(&question.key());
-        if let Some(old) =
-            old.filter(|old| old.shown.value == value && old.standing() >= session.bar)
-        {
+        if let Some(old) = old.filter(|old| {
+            old.shown.value == value && !value.is_boolean() && old.standing() >= session.bar
+        }) {
             confidence = confidence.min(old.shown.confidence);
             rating = rating.map(|own| own.min(old.shown.confidence));
         }
@@ -74,7 +75,7 @@ pub(super) fn settle(
             question,
             value: value.clone(),
             confidence,
-            leaned_on: session.leans_on(),
+            leaned_on: session.leans_on,
             rating: rating.clone(),
         });
     }

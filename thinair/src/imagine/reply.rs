@@ -50,6 +50,22 @@ pub(super) fn yes_or_no(text: &str) -> Option<(bool, Range<usize>)> {
     stands_alone.then_some((value, start..start + word.len()))
 }
 
+/// The part of a reply in plain text that is not thinking or space, as far as can be told so far.
+pub(super) fn spoken(text: &str) -> Range<usize> {
+    let opening = text.trim_start();
+    let may_think = THINKING_STARTS
+        .iter()
+        .any(|start| opening.starts_with(start) || start.starts_with(opening));
+    let after = |end: &&str| text.find(end).map(|at| at + end.len());
+    let start = if may_think {
+        THINKING_ENDS.iter().filter_map(after).min().unwrap_or(text.len())
+    } else {
+        0
+    };
+    let start = text.len() - text[start..].trim_start().len();
+    start..start + text[start..].trim_end().len()
+}
+
 struct Parts {
     /// Where the thinking ends.
     answer: usize,
@@ -75,19 +91,19 @@ fn split(text: &str) -> Parts {
             .iter()
             .chain(&THINKING_ENDS)
             .any(|marker| text[at..].starts_with(marker));
-        let closed = match text.as_bytes()[at] {
-            _ if is_marker => Err("it ends in the middle of thinking".to_owned()),
-            b'<' => Ok(None),
-            _ => closing(text, at).map(Some),
+        let step = match text.as_bytes()[at] {
+            _ if is_marker => {
+                after_thinking(at).ok_or_else(|| "it ends in the middle of thinking".to_owned())
+            }
+            b'<' => Ok(at + 1),
+            _ => closing(text, at).inspect(|&end| parts.bracketed.push(at..end)),
         };
-        match closed {
-            Ok(None) => at += 1,
-            Ok(Some(end)) => parts.bracketed.push(std::mem::replace(&mut at, end)..end),
-            // Anything may be left open inside thinking.
-            Err(fault) => match after_thinking(at) {
-                Some(end) => (at, parts.answer, parts.bracketed) = (end, end, Vec::new()),
-                None => return Parts { fault: Some(fault), ..parts },
-            },
+        at = match step {
+            Ok(next) => next,
+            Err(fault) => return Parts { fault: Some(fault), ..parts },
+        };
+        if is_marker {
+            (parts.answer, parts.bracketed) = (at, Vec::new());
         }
     }
     parts
@@ -96,7 +112,7 @@ fn split(text: &str) -> Parts {
 /// The end of the brackets that open at `start`.
 fn closing(text: &str, start: usize) -> Result<usize, String> {
     let (mut depth, mut in_string) = (0, false);
-    let mut bytes = text.bytes().enumerate().skip(start);
+    let mut bytes = (start..).zip(text[start..].bytes());
     while let Some((at, byte)) = bytes.next() {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,

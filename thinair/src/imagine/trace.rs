@@ -11,7 +11,7 @@ use tracing::field::Empty;
 use tracing::{Span, info_span};
 
 use super::Found;
-use crate::model::{Message, ModelError, Reply, Request, Usage, is_on};
+use crate::model::{Message, Model, ModelError, Reply, Request, Usage, is_on};
 use crate::story::{Json, Run, Step};
 use crate::{Error, Result};
 
@@ -65,7 +65,7 @@ impl Trace {
 
     pub(super) fn request(
         &self,
-        model: &dyn Fn() -> String,
+        model: &dyn Model,
         request: &Request,
         send: impl FnOnce() -> Result<Reply, ModelError>,
     ) -> Result<Reply, ModelError> {
@@ -73,10 +73,10 @@ impl Trace {
             target: "thinair",
             parent: &self.span,
             "chat",
-            otel.name = format!("chat {}", model()),
+            otel.name = format!("chat {}", model.name()),
             otel.kind = "client",
             gen_ai.operation.name = "chat",
-            gen_ai.request.model = model(),
+            gen_ai.request.model = model.name(),
             gen_ai.request.temperature = request.temperature,
             gen_ai.request.max_tokens = request.max_tokens,
             gen_ai.input.messages = KEEPS_TEXT.then(|| json!(request.messages.iter().map(parts).collect::<Vec<_>>()).to_string()),

@@ -7,8 +7,10 @@ use std::time::Instant;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Token;
+
 /// Who wrote a [`Message`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     /// The standing instructions.
@@ -20,7 +22,7 @@ pub enum Role {
 }
 
 /// One turn of a chat. It serializes as the OpenAI API has it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {
     /// Who wrote it.
     pub role: Role,
@@ -29,7 +31,7 @@ pub struct Message {
 }
 
 /// The form that a reply should take.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Format {
@@ -55,6 +57,30 @@ pub struct Request {
     pub temperature: f64,
     /// When the caller's time runs out.
     pub deadline: Option<Instant>,
+    /// Who to tell the text as it is written. A model that cannot stream ignores it.
+    pub listener: Option<Listener>,
+}
+
+/// Is told the pieces of a reply, in order.
+#[derive(Clone)]
+pub struct Listener(Arc<dyn Fn(&str) + Send + Sync>);
+
+impl Listener {
+    /// A listener that calls this function.
+    pub fn new(hear: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(hear))
+    }
+
+    /// Passes on the next piece.
+    pub fn hear(&self, text: &str) {
+        self.0(text);
+    }
+}
+
+impl std::fmt::Debug for Listener {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Listener")
+    }
 }
 
 impl Request {
@@ -66,6 +92,7 @@ impl Request {
             max_tokens: 2048,
             temperature: 0.0,
             deadline: None,
+            listener: None,
         }
     }
 }
@@ -97,28 +124,6 @@ impl Reply {
         let last_start = spelt.len().checked_sub(self.text.len())?;
         let start = (0..=last_start).rfind(|&at| spelt[at..].starts_with(self.text.as_bytes()));
         start.filter(|_| !self.text.is_empty())
-    }
-}
-
-/// One token of a reply, and what the model might have written in its place.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Token {
-    /// The token's text, which may be part of a character.
-    pub bytes: Vec<u8>,
-    /// How likely the model found it, at temperature one.
-    pub probability: f64,
-    /// The likeliest other tokens, each with its probability.
-    pub alternatives: Vec<(Vec<u8>, f64)>,
-    /// Where the probabilities are those left after a grammar, the share of the model's own
-    /// probability that the grammar allowed. One where that is not known.
-    pub allowed: f64,
-}
-
-impl Token {
-    /// A token with no known alternatives.
-    pub fn new(bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
-        Self { bytes: bytes.into(), probability, alternatives: Vec::new(), allowed: 1.0 }
     }
 }
 
@@ -164,6 +169,8 @@ pub enum Source {
     Agreement,
     /// What the model said of itself, taken at its word.
     Stated,
+    /// There is none, so it is zero: a streamed text from a model without probabilities.
+    Unrated,
 }
 
 /// What a [`Model`](super::Model) can do.

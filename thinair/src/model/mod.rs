@@ -7,7 +7,9 @@ mod error;
 mod exchange;
 mod http;
 mod named;
+mod replay;
 mod scripted;
+mod token;
 
 use std::sync::Arc;
 
@@ -15,10 +17,12 @@ pub(crate) use control::restore_control_tokens;
 #[cfg(feature = "embedded")]
 pub use embedded::Embedded;
 pub use error::{BoxError, ModelError};
-pub use exchange::{Capabilities, Format, Message, Reply, Request, Role, Source, Token, Usage};
+pub use exchange::{Capabilities, Format, Listener, Message, Reply, Request, Role, Source, Usage};
 pub use http::Http;
 pub(crate) use named::{is_on, process_default, set_process_default};
+pub use replay::{Record, Replay};
 pub use scripted::Scripted;
+pub use token::Token;
 
 /// Something that continues a chat.
 ///

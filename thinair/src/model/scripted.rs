@@ -4,9 +4,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::{BoxError, Capabilities, Format, Message, Model, ModelError, Reply, Request, Source};
+use super::{
+    BoxError, Capabilities, Format, Message, Model, ModelError, Reply, Request, Source, Token,
+};
 
 /// A model for tests, which gives the replies that it was handed, in order.
 ///
@@ -133,10 +135,15 @@ impl Model for Scripted {
         script.prompts.push(contents.join("\n"));
         let fields = match &request.format {
             Format::Json(schema) => schema["properties"].as_object().cloned().unwrap_or_default(),
-            _ => serde_json::Map::new(),
+            _ => Map::new(),
         };
         let mut keys: Vec<_> = fields.keys().map(String::as_str).collect();
         let confidence_key = keys.pop().unwrap_or("confidence");
+        // A streamed plan first says that it has finished, and only then gives its result.
+        let bare_finish = finishing_step(&fields).filter(|step| !step.contains_key("result"));
+        if let (Some(step), Some(Turn::Answer { .. })) = (bare_finish, script.turns.front()) {
+            script.turns.push_front(Turn::Step(json!({"option": step["option"]["enum"][0]}), 1.0));
+        }
         let (mut reply, confidence) = match script.turns.pop_front() {
             None => {
                 return Err(ModelError::Setup(format!(
@@ -146,10 +153,13 @@ impl Model for Scripted {
             }
             Some(Turn::Failure(message)) => return Err(ModelError::Provider(message.into())),
             Some(Turn::Text(text)) => return Ok(Reply::new(text)),
-            Some(Turn::Answer { value: Value::String(text), .. })
+            Some(Turn::Answer { value: Value::String(text), confidence, .. })
                 if request.format == Format::Text =>
             {
-                return Ok(Reply::new(text));
+                return Ok(Reply {
+                    tokens: vec![Token::new(&*text, confidence)],
+                    ..Reply::new(text)
+                });
             }
             Some(Turn::Step(step, confidence)) => (json!({"next": step}), confidence),
             Some(Turn::Answer { value, changes, confidence }) => {
@@ -168,16 +178,12 @@ impl Model for Scripted {
 /// Puts an answer where the request's schema has room for it.
 fn envelope(
     keys: &[&str],
-    fields: &serde_json::Map<String, Value>,
+    fields: &Map<String, Value>,
     value: Value,
     changes: Vec<Value>,
 ) -> Value {
-    let last_step = fields
-        .get("next")
-        .and_then(|next| next["anyOf"].as_array()?.last()?["properties"].as_object());
-    let finish = last_step.and_then(|step| {
-        Some((step.get("option")?["enum"][0].clone(), step.contains_key("changes")))
-    });
+    let finish = finishing_step(fields)
+        .map(|step| (&step["option"]["enum"][0], step.contains_key("changes")));
     let ending = |mut ending: Value, has_room: bool| {
         if has_room || !changes.is_empty() {
             ending["changes"] = changes.clone().into();
@@ -198,4 +204,10 @@ fn envelope(
         _ if value.is_object() => value,
         _ => json!({"result": value}),
     }
+}
+
+/// The fields of the step that ends a plan, if a step is what is asked for.
+fn finishing_step(fields: &Map<String, Value>) -> Option<&Map<String, Value>> {
+    let last = fields.get("next")?["anyOf"].as_array()?.last()?;
+    last["properties"].as_object().filter(|step| step.contains_key("option"))
 }

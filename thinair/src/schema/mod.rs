@@ -168,6 +168,10 @@ impl Shape {
         matches!(*self.kind, Kind::Any { .. })
     }
 
+    pub(crate) fn is_text_or_any(&self) -> bool {
+        matches!(*self.kind, Kind::Text(_) | Kind::Any { .. })
+    }
+
     pub(crate) fn is_bool(&self) -> bool {
         matches!(*self.kind, Kind::Bool)
     }

@@ -20,6 +20,10 @@ impl Openings {
         }
     }
 
+    pub(crate) fn any_text() -> Self {
+        Self { literals: Vec::new(), free: ('!'..='~').collect() }
+    }
+
     pub(super) fn of(shape: &Shape) -> Self {
         let mut openings = Self::default();
         openings.add(shape);

@@ -141,6 +141,16 @@ impl Call {
     }
 }
 
+impl Run {
+    /// What the method returned, if it ran to its end without an error.
+    pub fn result(&self) -> Option<&Value> {
+        match &self.ending {
+            Ending::Returned(result) => Some(&result.value),
+            _ => None,
+        }
+    }
+}
+
 impl Event {
     /// Whether every confidence is a probability, and below one where a model gave it.
     pub(crate) fn has_sound_confidences(&self) -> bool {

@@ -230,7 +230,12 @@ impl Story {
 
     /// What an event has to say, leaving out what has been replaced since.
     fn event_lines(&self, index: usize, now: &str, bar: f64) -> Vec<Line> {
-        let current = |key: &str| self.attribute(key).filter(|attribute| attribute.event == index);
+        // A yes or a no from before a change is a verdict on how things were, and would be copied.
+        let is_outdated = |own: &Attribute| {
+            own.owner == Owner::Question && own.shown.value.is_boolean() && !self.is_fresh(own)
+        };
+        let current =
+            |key: &str| self.attribute(key).filter(|own| own.event == index && !is_outdated(own));
         let attribute = |name: &str| {
             current(name)
                 .map_or_else(Vec::new, |attribute| attribute_lines(now, &Name(name), attribute))

@@ -57,6 +57,7 @@ impl Engine {
             engine: self,
             text: prompt,
             written: Vec::new(),
+            unheard: Vec::new(),
             has_ended: false,
             request,
             matcher,
@@ -119,6 +120,8 @@ struct Writer<'a> {
     /// The prompt and the reply so far. The sequence holds some of its start.
     text: Vec<u32>,
     written: Vec<Token>,
+    /// The start of a character that the listener is still owed.
+    unheard: Vec<u8>,
     has_ended: bool,
     limit: usize,
 }
@@ -128,13 +131,13 @@ impl Writer<'_> {
     fn write(&mut self) -> Result<bool> {
         loop {
             for forced in self.matcher.consume_ff_tokens() {
-                self.text.push(forced);
-                self.written.push(Token::new(self.engine.vocabulary.bytes(forced), 1.0));
+                self.push(forced, Token::new(self.engine.vocabulary.bytes(forced), 1.0));
             }
             if let Some(error) = self.matcher.get_error() {
                 return Err(error.into());
             }
-            if self.is_finished() || self.written.len() >= self.limit {
+            if self.is_finished() || self.written.len() >= self.limit || self.is_going_in_circles()
+            {
                 return Ok(self.is_finished());
             }
             let draft = self.draft()?;
@@ -147,6 +150,17 @@ impl Writer<'_> {
             }
             self.sequence.tokens.truncate(self.text.len() - 1);
         }
+    }
+
+    /// The likeliest words can lead back to themselves for ever. A sample finds its own way out,
+    /// so a reply that really does repeat itself can still be had.
+    fn is_going_in_circles(&self) -> bool {
+        let reply = &self.text[self.text.len() - self.written.len()..];
+        let repeats = |period: usize| {
+            let tail = reply.len().checked_sub((5 * period).max(48)).map(|start| &reply[start..]);
+            tail.is_some_and(|tail| tail[period..] == tail[..tail.len() - period])
+        };
+        self.request.temperature == 0.0 && (1..=64).any(repeats)
     }
 
     fn is_finished(&self) -> bool {
@@ -183,9 +197,19 @@ impl Writer<'_> {
         if !self.has_ended {
             self.matcher.consume_token(id)?;
         }
+        self.push(id, token);
+        Ok(id)
+    }
+
+    fn push(&mut self, id: u32, token: Token) {
+        if let Some(listener) = &self.request.listener {
+            self.unheard.extend(&token.bytes);
+            let whole = self.unheard.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            listener.hear(whole);
+            self.unheard.drain(..whole.len());
+        }
         self.text.push(id);
         self.written.push(token);
-        Ok(id)
     }
 
     /// What followed the longest earlier copy of the text's end. A longer match earns more tokens.

@@ -12,6 +12,7 @@ enum Feature {
     LimitField,
     Logprobs,
     Temperature,
+    Streaming,
     /// How far this request's schema had to give way. It says nothing about the next one.
     OwnSchema,
     Format,
@@ -22,6 +23,8 @@ const THINKING_TOKENS: [usize; 4] = [0, 2_048, 8_192, 32_768];
 const LIMIT_FIELDS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
 const TOP_LOGPROBS: [Option<u8>; 3] = [Some(10), Some(5), None];
 const SENDS_TEMPERATURE: [bool; 2] = [true, false];
+/// Whether to stream, and whether to ask for the usage at the end of the stream.
+const STREAMING: [(bool, bool); 3] = [(true, true), (true, false), (false, false)];
 const FORMATS: [Option<&str>; 3] = [Some("json_schema"), Some("json_object"), None];
 
 /// The words of an objection, the feature that they blame, and how many settings it has.
@@ -29,6 +32,7 @@ const OBJECTIONS: &[(&[&str], Feature, usize)] = &[
     (&["could not finish the message", "minimum value"], Feature::Thinking, THINKING_TOKENS.len()),
     (&["max_completion_tokens", "'max_tokens'"], Feature::LimitField, LIMIT_FIELDS.len()),
     (&["logprob", "log prob"], Feature::Logprobs, TOP_LOGPROBS.len()),
+    (&["stream_options", "'stream'", "streaming"], Feature::Streaming, STREAMING.len()),
     (&["temperature"], Feature::Temperature, SENDS_TEMPERATURE.len()),
     (
         &[
@@ -61,7 +65,7 @@ const PATIENCE: u8 = 2;
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Dialect {
-    settings: [usize; 6],
+    settings: [usize; 7],
     replies_without_probabilities: u8,
 }
 
@@ -95,6 +99,8 @@ impl Dialect {
             (Format::Json(_), Some(kind)) => json!({"type": kind}),
             _ => Value::Null,
         };
+        let (streams, with_usage) = STREAMING
+            [if request.listener.is_some() { self.setting(Feature::Streaming) } else { 2 }];
         let fields = [
             ("model", json!(model)),
             ("messages", json!(messages)),
@@ -103,6 +109,8 @@ impl Dialect {
             ("logprobs", json!(top_logprobs.map(|_| true))),
             ("top_logprobs", json!(top_logprobs)),
             ("response_format", response_format),
+            ("stream", json!(streams.then_some(true))),
+            ("stream_options", json!(with_usage.then(|| json!({"include_usage": true})))),
         ];
         fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }

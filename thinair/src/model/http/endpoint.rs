@@ -34,10 +34,15 @@ impl Endpoint {
         Self { base, query }
     }
 
+    /// A path that starts with `../` is beside `/v1`, not under it.
     pub(super) fn url(&self, path: &str) -> String {
+        let (base, path) = match path.strip_prefix("../") {
+            Some(path) => (self.base.strip_suffix("/v1").unwrap_or(&self.base), path),
+            None => (&*self.base, path),
+        };
         match &self.query {
-            Some(query) => format!("{}/{path}?{query}", self.base),
-            None => format!("{}/{path}", self.base),
+            Some(query) => format!("{base}/{path}?{query}"),
+            None => format!("{base}/{path}"),
         }
     }
 

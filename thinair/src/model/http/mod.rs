@@ -2,6 +2,7 @@
 
 mod dialect;
 mod endpoint;
+mod events;
 mod response;
 mod transport;
 mod window;
@@ -15,9 +16,9 @@ use serde_json::{Map, Value};
 use self::dialect::Dialect;
 use self::endpoint::Endpoint;
 use self::response::Completion;
-use self::transport::Transport;
 #[cfg(feature = "embedded")]
 pub(super) use self::transport::agent_config;
+use self::transport::{Call, Transport};
 use self::window::Window;
 use super::control::defuse_control_tokens;
 use super::named::{is_embedded, is_url, setting};
@@ -130,12 +131,18 @@ impl Http {
         self.learnt.dialect.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn model_name(&self, request: &Request) -> Result<&str, ModelError> {
+    fn model_name(&self) -> Result<&str, ModelError> {
         if let Some(name) = self.model.as_ref().or(self.learnt.model.get()) {
             return Ok(name);
         }
-        let listing = self.transport.send("models", None, request.deadline, response::model_names);
-        match &listing?[..] {
+        let call = Call {
+            path: "models",
+            body: None,
+            deadline: None,
+            listener: None,
+            parse: response::model_names,
+        };
+        match &self.transport.send(&call)?[..] {
             [only] => Ok(self.learnt.model.get_or_init(|| only.clone())),
             names => Err(ModelError::Setup(format!(
                 "the server at {} lists {} models {:?}: name one in THINAIR_MODEL or with \
@@ -149,11 +156,34 @@ impl Http {
 
     fn post(&self, request: &Request, dialect: &Dialect) -> Result<Completion, ModelError> {
         let messages = defuse_control_tokens(&request.messages);
-        let mut body = dialect.body(self.model_name(request)?, &messages, request);
+        let mut body = dialect.body(self.model_name()?, &messages, request);
         body.extend(self.fields.clone());
         body.retain(|_, value| !value.is_null());
         let body = Value::Object(body).to_string();
-        self.transport.send("chat/completions", Some(&body), request.deadline, Completion::parse)
+        let (deadline, listener) = (request.deadline, request.listener.as_ref());
+        self.transport.send(&Call {
+            path: "chat/completions",
+            body: Some(&body),
+            deadline,
+            listener,
+            parse: Completion::parse,
+        })
+    }
+
+    /// The context that Ollama has loaded the model with, which only its own API tells.
+    fn loaded_context(&self) -> Option<u64> {
+        let name = self.model_name().ok()?;
+        let call = Call {
+            path: "../api/ps",
+            body: None,
+            deadline: None,
+            listener: None,
+            parse: |body| Ok(body.clone()),
+        };
+        let loaded = self.transport.send(&call).ok()?;
+        let is_ours =
+            |model: &&Value| model["name"] == name || model["name"] == format!("{name}:latest");
+        loaded["models"].as_array()?.iter().find(is_ours)?["context_length"].as_u64()
     }
 
     /// Sends the request, asking for less each time that the server objects to a part of it.
@@ -184,6 +214,9 @@ impl Model for Http {
 
     fn respond(&self, request: &Request) -> Result<Reply, ModelError> {
         let (mut completion, dialect) = self.negotiate(request)?;
+        if completion.cuts_silently {
+            self.learnt.window.size.get_or_init(|| self.loaded_context());
+        }
         let probe = |probe: &Request| Ok(self.post(probe, &dialect)?.reply.usage);
         let probing = self.learnt.window.check(request, &completion, probe)?;
         completion.reply.usage += probing;
@@ -199,6 +232,10 @@ impl Model for Http {
             },
             context_tokens: self.context_tokens,
         }
+    }
+
+    fn load(&self) -> Result<(), ModelError> {
+        self.model_name().map(drop)
     }
 
     fn name(&self) -> String {

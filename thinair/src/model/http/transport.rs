@@ -1,19 +1,21 @@
 //! One JSON request, with its retries.
 
+use std::io::{BufReader, ErrorKind, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
 use ureq::config::ConfigBuilder;
+use ureq::http::response::Parts;
 use ureq::http::{self, HeaderMap};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 use ureq::{Agent, Error};
 
 use super::endpoint::Endpoint;
-use super::response;
-use crate::model::{ModelError, is_on};
+use super::{events, response};
+use crate::model::{Listener, ModelError, is_on};
 
 /// Room for 4,000 tokens with twenty alternatives each.
 const MAX_BODY_BYTES: u64 = 16 << 20;
@@ -39,6 +41,15 @@ struct Connection {
 
 /// Reads the body of a success.
 type Parse<T> = fn(&Value) -> Result<T, ModelError>;
+
+pub(super) struct Call<'a, T> {
+    pub(super) path: &'a str,
+    /// With none, it is a GET.
+    pub(super) body: Option<&'a str>,
+    pub(super) deadline: Option<Instant>,
+    pub(super) listener: Option<&'a Listener>,
+    pub(super) parse: Parse<T>,
+}
 
 struct Failure {
     error: ModelError,
@@ -73,24 +84,18 @@ impl Transport {
         }
     }
 
-    pub(super) fn send<T>(
-        &self,
-        path: &str,
-        body: Option<&str>,
-        deadline: Option<Instant>,
-        parse: Parse<T>,
-    ) -> Result<T, ModelError> {
+    pub(super) fn send<T>(&self, call: &Call<T>) -> Result<T, ModelError> {
         if is_on("THINAIR_OFFLINE") {
             return Err(ModelError::Setup(format!(
                 "THINAIR_OFFLINE forbids the request to {}",
                 self.endpoint
             )));
         }
-        let time_left = || deadline.map_or(Duration::MAX, |at| at - Instant::now());
+        let time_left = || call.deadline.map_or(Duration::MAX, |at| at - Instant::now());
         let mut retries = 0;
         loop {
             let timeout = self.timeout.min(time_left());
-            let attempt = |to: &Endpoint| self.attempt(&to.url(path), body, timeout, parse);
+            let attempt = |to: &Endpoint| self.attempt(&to.url(call.path), call, timeout);
             let Failure { error, retry } = match self.locate(attempt) {
                 Ok(parsed) => return Ok(parsed),
                 Err(failure) => failure,
@@ -132,41 +137,57 @@ impl Transport {
         result.inspect(|_| has_answered.store(true, Ordering::Release))
     }
 
-    fn attempt<T>(
+    fn attempt<T>(&self, url: &str, call: &Call<T>, timeout: Duration) -> Result<T, Failure> {
+        let response =
+            self.open(url, call.body, timeout).map_err(|error| self.not_connected(error))?;
+        let (head, body) = response.into_parts();
+        let is_stream = body.mime_type() == Some("text/event-stream");
+        let mut body = body.into_with_config().limit(MAX_BODY_BYTES).reader();
+        let (mut bytes, mut has_spoken) = (Vec::new(), false);
+        let json = match call.listener.filter(|_| is_stream) {
+            Some(listener) => {
+                events::assemble(BufReader::new(body), listener, &mut has_spoken).map(Ok)
+            }
+            None => body.read_to_end(&mut bytes).map(|_| serde_json::from_slice(&bytes)),
+        };
+        let json = json.map_err(|error| self.broken(&error.into()));
+        let parsed = json.and_then(|json| self.interpret(&head, json, &bytes, call.parse));
+        // What a listener has heard cannot be said again.
+        parsed.map_err(|failure| {
+            if has_spoken { Failure { retry: Retry::Never, ..failure } } else { failure }
+        })
+    }
+
+    fn interpret<T>(
         &self,
-        url: &str,
-        body: Option<&str>,
-        timeout: Duration,
+        head: &Parts,
+        json: serde_json::Result<Value>,
+        bytes: &[u8],
         parse: Parse<T>,
     ) -> Result<T, Failure> {
-        let mut response = self.open(url, body, timeout).map_err(|e| self.not_connected(e))?;
-        let bytes = response.body_mut().with_config().limit(MAX_BODY_BYTES).read_to_vec();
-        let bytes = bytes.map_err(|error| self.broken(&error))?;
-        let status = response.status().as_u16();
-        let json = serde_json::from_slice::<Value>(&bytes);
-        let (status, message) = match (&json, status) {
-            (Ok(json), 200..300) => match response::error_in(json) {
-                None => return parse(json).map_err(|error| Failure { error, retry: Retry::Never }),
-                Some((code, message)) => (code.unwrap_or(status), message),
-            },
-            (Err(cut), 200..300) if cut.is_eof() => {
-                return Err(self.broken(&Error::ConnectionFailed));
-            }
-            (_, 300..400) => {
-                (status, "a redirect, which thinair does not follow: use the final URL".into())
-            }
-            _ => match json.ok().as_ref().and_then(response::error_in) {
-                Some((_, message)) => (status, message),
-                None => (status, String::from_utf8_lossy(&bytes).into_owned()),
-            },
-        };
+        let status = head.status.as_u16();
+        let (status, message) =
+            match (&json, json.as_ref().ok().and_then(response::error_in), status) {
+                (Ok(json), None, 200..300) => {
+                    return parse(json).map_err(|error| Failure { error, retry: Retry::Never });
+                }
+                (Err(cut), _, 200..300) if cut.is_eof() => {
+                    return Err(self.broken(&Error::Io(ErrorKind::UnexpectedEof.into())));
+                }
+                (_, Some((code, message)), 200..300) => (code.unwrap_or(status), message),
+                (.., 300..400) => {
+                    (status, "a redirect, which thinair does not follow: use the final URL".into())
+                }
+                (_, Some((_, message)), _) => (status, message),
+                _ => (status, String::from_utf8_lossy(bytes).into_owned()),
+            };
         let is_passing = matches!(status, 408 | 409 | 429 | 500 | 502..=504 | 520..=529);
         let error = response::classify(status, self.redact(&message));
         let retry = match &error {
             ModelError::Server { message, .. }
                 if is_passing && !response::is_spent_quota(message) =>
             {
-                retry_after(response.headers()).map_or(Retry::Soon, Retry::After)
+                retry_after(&head.headers).map_or(Retry::Soon, Retry::After)
             }
             _ => Retry::Never,
         };
@@ -212,7 +233,7 @@ impl Transport {
     }
 
     fn not_connected(&self, error: Error) -> Failure {
-        use std::io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+        use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
 
         let cause = self.redact(&error.to_string());
         let url = self.endpoint.to_string();
