@@ -42,6 +42,7 @@ pub struct Invoice {
     pub supplier: String,
     pub total_eur: f64,
     pub due_date: String,
+    /// The goods that were bought, a few words each.
     pub items: Vec<String>,
 }
 
@@ -130,9 +131,10 @@ fn choice() -> Result<String> {
     let suv = Thing::of(Car, "a big four-wheel drive with a tow bar");
     let roadster = Thing::of(Car, "a low two-seat roadster");
     let mut customer = Thing::new("a vet who pulls a horse trailer every day");
-    let pick = imagine!(customer.prefers(&saloon, &suv, &roadster, returns = { choice: String, why: String }))?;
+    let pick =
+        imagine!(customer.prefers(&saloon, &suv, &roadster, returns = { best_car: String }))?;
     show("customer.prefers(..)", &pick);
-    Ok(pick.into_value().choice)
+    Ok(pick.into_value().best_car)
 }
 
 fn invoice() -> Result<Invoice> {

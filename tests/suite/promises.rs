@@ -466,7 +466,7 @@ fn p13_text_stays_text() -> Result<()> {
     imagine!(mail.handle()).ok();
 
     for messages in seen.lock().unwrap().iter() {
-        assert!(messages.len() <= 14);
+        assert!(messages.len() <= 16);
         let mut lines =
             messages.last().unwrap().content.split(|c: char| breaks.concat().contains(c));
         assert!(

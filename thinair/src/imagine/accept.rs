@@ -55,11 +55,13 @@ pub(super) fn accept(
 ) -> Result<Accepted, Fault> {
     if manner == Manner::OneWord {
         let (value, span) = reply::yes_or_no(&reply.text).ok_or("it is neither yes nor no")?;
+        let words: &[&str] =
+            if span.len() <= "yes".len() { &["yes", "no"] } else { &["true", "false"] };
         let mut conformed = (form.fit)(&Node::scalar(value.into(), span))?;
         conformed
             .decisions
             .iter_mut()
-            .for_each(|decision| decision.openings = Openings::among(&["yes", "no"]));
+            .for_each(|decision| decision.openings = Openings::among(words));
         return Ok(Accepted { conformed, stated: None, evidence: BTreeMap::new() });
     }
     if reply.cut_off {

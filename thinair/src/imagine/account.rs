@@ -31,7 +31,7 @@ impl Default for Limits {
             depth: 8,
             requests: 96,
             time: Duration::from_secs(600),
-            reply_tokens: 2048,
+            reply_tokens: 1024,
         }
     }
 }
@@ -61,7 +61,7 @@ impl Limits {
         Self { time, ..self }
     }
 
-    /// The tokens in one reply, not counting any thinking. 2,048 by default.
+    /// The tokens in one reply, not counting any thinking. 1,024 by default.
     #[must_use]
     pub fn with_reply_tokens(self, reply_tokens: usize) -> Self {
         Self { reply_tokens, ..self }

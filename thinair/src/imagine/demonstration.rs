@@ -22,8 +22,10 @@ const KILN: &str =
 const CLERK: &str =
     "- weigh(parcel: string): Weighs a parcel.\n- sell_stamps(count: integer): Sells stamps.\n";
 
-/// The thing, its options, the task, what has been done, and the next step. Half of them call.
-const CHOICES: [[&str; 5]; 6] = [
+/// The thing, its options, the task, what has been done, and the next step.
+type Choice = [&'static str; 5];
+
+const ACTIONS: [Choice; 7] = [
     [
         "a pottery kiln",
         KILN,
@@ -54,6 +56,13 @@ const CHOICES: [[&str; 5]; 6] = [
     ],
     ["a cold pottery kiln", KILN, "fire pots", "", r#""heat", "arguments": {"celsius": 1000}"#],
     [
+        "a postal clerk",
+        CLERK,
+        r#"help "How heavy is this box?""#,
+        "",
+        r#""weigh", "arguments": {"parcel": "box"}"#,
+    ],
+    [
         "a pottery kiln",
         KILN,
         r#"obey "Vent it, then go to 600""#,
@@ -62,19 +71,43 @@ const CHOICES: [[&str; 5]; 6] = [
     ],
 ];
 
+const SCALES: &str = "- weigh(parcel: string): The grams that a parcel weighs.\n";
+
+const QUESTIONS: [Choice; 3] = [
+    ["a postal clerk", SCALES, "what is its age?", "", r#""other", "result": 46"#],
+    [
+        "a postal clerk",
+        SCALES,
+        "what is its weight of the red box?",
+        "",
+        r#""weigh", "arguments": {"parcel": "red box"}"#,
+    ],
+    [
+        "a postal clerk",
+        SCALES,
+        "what is its weight of the red box?",
+        "weigh(parcel = \"red box\") returned 820\n",
+        r#""done", "result": 820"#,
+    ],
+];
+
 /// Turns that come before every choice of an option. They never change, so a model reads them once.
-pub(super) fn choices() -> &'static [Message] {
-    static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
-        let turns = CHOICES.iter().flat_map(|[thing, options, task, done, next]| {
-            let asked =
-                choice(task, "", options, if done.is_empty() { "other" } else { "done" }, done);
-            turn(thing, &asked, format!(r#"{{"next": {{"option": {next}}}}}"#))
-        });
-        let mut turns: Vec<_> = turns.collect();
+pub(super) fn choices(is_question: bool) -> &'static [Message] {
+    static FOR_QUESTIONS: LazyLock<Vec<Message>> = LazyLock::new(|| turns(&QUESTIONS));
+    static FOR_ACTIONS: LazyLock<Vec<Message>> = LazyLock::new(|| {
+        let mut turns = turns(&ACTIONS);
         turns[0].content.insert_str(0, RARE_VERBS);
         turns
     });
-    &TURNS
+    if is_question { &FOR_QUESTIONS } else { &FOR_ACTIONS }
+}
+
+fn turns(choices: &[Choice]) -> Vec<Message> {
+    let each = |[thing, options, task, done, next]: &Choice| {
+        let asked = choice(task, "", options, if done.is_empty() { "other" } else { "done" }, done);
+        turn(thing, &asked, format!(r#"{{"next": {{"option": {next}}}}}"#))
+    };
+    choices.iter().flat_map(each).collect()
 }
 
 /// The thing, its task, two things with a fact each, and the one that it comes to.

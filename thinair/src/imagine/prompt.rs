@@ -85,7 +85,9 @@ pub(super) fn read(story: &Story, before: &str, task: &Task, reply: &Shape) -> W
     let options = shape.options();
     // Told to keep to the context, a model judges better. Told to invent, it does not say "unknown".
     let (lead, licence) = match (shape.is_bool(), &options, &story.documents[..]) {
+        (true, ..) if story.has_changed() => ("after that, ", ""),
         (true, ..) => ("based on the context, ", ""),
+        (_, None, []) if story.stateless => ("", " Make up a random one."),
         (_, None, []) => ("", " Make up a likely one if need be."),
         _ => ("", ""),
     };
@@ -160,7 +162,11 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         };
         let options: String = menu.tools().iter().map(option).collect();
         let question = format!("{before}{}", choice(&goal, &typed, &options, menu.finish(), done));
-        return Wording { question, format: String::new(), shown: demonstration::choices() };
+        return Wording {
+            question,
+            format: String::new(),
+            shown: demonstration::choices(task.is_question()),
+        };
     }
     let is_comparison =
         task.call.arguments.iter().map(|(_, shown)| shown.things.len()).sum::<usize>() > 1;
@@ -192,7 +198,7 @@ pub(super) fn speech(story: &Story, before: &str, task: &Task, done: &str) -> Wo
 
 fn goal(story: &Story, task: &Task) -> String {
     if task.is_question() {
-        return format!("answer {}", Json(&*question(story, task)));
+        return question(story, task);
     }
     let call = format!("{} {}", words(&task.call.name), task.call.listed_arguments());
     call.trim_end().to_owned() + &meaning(&one_line(&task.doc))

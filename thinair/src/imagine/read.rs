@@ -8,7 +8,7 @@ use super::session::Session;
 use super::{Found, Mind, prompt};
 use crate::Result;
 use crate::confidence::Rating;
-use crate::schema::{Conformed, Node, Shape, pointer};
+use crate::schema::{Conformed, Kind, Node, Shape, pointer};
 use crate::story::{Call, Event};
 
 pub(super) struct Reading {
@@ -43,6 +43,11 @@ pub(super) fn enveloped(shape: &Shape, key: &str, node: &Node) -> Result<Conform
     };
     // An object under another key could be anything, so it must at least have the right fields.
     let inner = shape.fields().iter().find(|field| field.name == key).map(|field| &field.shape);
+    let title = inner.and_then(|inner| match &*inner.kind {
+        Kind::Record(record) => record.title.as_deref(),
+        _ => None,
+    });
+    let node = title.and_then(|title| node.only(title)).unwrap_or(node);
     let could_be_bare = !node.is_object()
         || inner.is_some_and(|inner| {
             inner.fields().iter().any(|field| node.get(&field.name).is_some())

@@ -45,7 +45,11 @@ pub(super) fn yes_or_no(text: &str) -> Option<(bool, Range<usize>)> {
         rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
     // "No doubt" is a yes.
     let stands_alone = after.trim().is_empty() || after.starts_with(['.', ',', '!', '*', '\n']);
-    let value = ["no", "yes"].iter().position(|option| word.eq_ignore_ascii_case(option))? == 1;
+    let value = ["no", "yes", "false", "true"]
+        .iter()
+        .position(|option| word.eq_ignore_ascii_case(option))?
+        % 2
+        == 1;
     let start = text.len() - rest.len();
     stands_alone.then_some((value, start..start + word.len()))
 }

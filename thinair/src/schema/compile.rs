@@ -266,7 +266,8 @@ impl<'a> Compiler<'a> {
             (_, None) => properties.is_none().then_some((key, &Value::Bool(true))),
         };
         let rest = rest.map(|(key, value)| Result::Ok([self.inner(&key)?, self.inner(value)?]));
-        Ok(Record { fields, rest: rest.transpose()?, length: count(keywords, "Properties") })
+        let title = keywords.get("title").and_then(Value::as_str).map(String::from);
+        Ok(Record { title, fields, rest: rest.transpose()?, length: count(keywords, "Properties") })
     }
 }
 

@@ -118,7 +118,7 @@ impl Walk {
             (Kind::Any { .. }, Content::Object(entries)) => {
                 let map =
                     Record { rest: Some([Shape::text(), shape.clone()]), ..Record::default() };
-                let wrapped = node.get(ENTRIES).filter(|_| entries.len() == 1).and_then(pairs);
+                let wrapped = node.only(ENTRIES).and_then(pairs);
                 self.record(&map, wrapped.unwrap_or_else(|| by_reference(entries)))
             }
             (Kind::List(list), Content::List(items)) => self.list(list, items, node),

@@ -84,6 +84,8 @@ pub(crate) struct Count {
 /// A struct, a map (no fields, only the rest), or a struct with a flattened map.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Record {
+    /// The type's name, in which a model may wrap it.
+    pub(crate) title: Option<String>,
     pub(crate) fields: Vec<Field>,
     /// The key and the value of every other entry.
     pub(crate) rest: Option<[Shape; 2]>,

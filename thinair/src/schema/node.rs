@@ -94,6 +94,12 @@ impl Node {
         Self { span: self.span.clone(), content: Content::Object(vec![(key, self)]) }
     }
 
+    /// The value of an object whose one key is this.
+    pub(crate) fn only(&self, name: &str) -> Option<&Self> {
+        self.get(name)
+            .filter(|_| matches!(&self.content, Content::Object(entries) if entries.len() == 1))
+    }
+
     pub(crate) fn is_object(&self) -> bool {
         matches!(self.content, Content::Object(_))
     }

@@ -124,16 +124,14 @@ impl Transcript {
 
     fn retell(&mut self, story: &Story, table: Table, bar: f64, budget: usize) {
         self.opening.take_if(|(_, documents)| *documents != story.documents.len());
-        let (opening, _) = self.opening.get_or_insert_with(|| {
-            let lines = story.opening_lines(table).into_iter();
-            (
-                lines.fold(format!("Context: {}\n", story.subject()), |text, line| {
-                    text + &line + "\n"
-                }),
-                story.documents.len(),
-            )
-        });
-        self.telling = Telling { text: opening.clone(), ..Telling::new(bar) };
+        let lines = || story.opening_lines(table).into_iter().map(|line| line + "\n").collect();
+        let (opening, _) = self.opening.get_or_insert_with(|| (lines(), story.documents.len()));
+        // A small model believes a description over what has happened since. With documents,
+        // saying otherwise is not worth having them read again.
+        let when =
+            if story.has_changed() && story.documents.is_empty() { "at first, " } else { "" };
+        let text = format!("Context: {when}{}\n{opening}", story.subject());
+        self.telling = Telling { text, ..Telling::new(bar) };
         let (lines, bytes) = story.history_lines(&mut self.fold, bar, budget);
         self.telling.lines(lines);
         self.history_bytes = bytes;

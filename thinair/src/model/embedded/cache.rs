@@ -1,61 +1,45 @@
 //! Keys and values of the tokens already read, kept so that a prompt costs only what is new in it.
 
-use candle_core::{DType, Device, Result, Tensor};
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+use ndarray::{Array2, ArrayView2};
 
-use super::architecture::Architecture;
-
-pub(super) const CACHE_TYPE: DType = DType::F16;
-/// A sequence grows by this many tokens at a time.
+/// A sequence grows by this many tokens at a time. Doubling would waste up to half its memory.
 const GROWTH: usize = 128;
 
 /// A run of tokens that the model has read.
 #[derive(Default)]
 pub(super) struct Sequence {
-    /// Cutting this back cuts the cache back: later entries are simply written over.
+    /// Cutting this back cuts the cache back: later rows are simply written over.
     pub(super) tokens: Vec<u32>,
-    /// Each layer's keys and values, as `(kv_heads, capacity, head_size)`.
-    pub(super) layers: Vec<[Tensor; 2]>,
-    capacity: usize,
+    /// The keys and the values of each head, layer by layer.
+    pub(super) heads: Vec<[Rows; 2]>,
+}
+
+/// One row for each token, at half precision.
+#[derive(Default)]
+pub(super) struct Rows(Vec<f16>);
+
+impl Rows {
+    /// Puts `new` after the first `start` rows, and gives all the rows at full precision.
+    pub(super) fn extend(&mut self, start: usize, new: ArrayView2<f32>) -> Array2<f32> {
+        let (count, width) = new.dim();
+        self.0.truncate(start * width);
+        self.0.reserve_exact(((start + count).next_multiple_of(GROWTH) - start) * width);
+        self.0.extend(new.iter().copied().map(f16::from_f32));
+        Array2::from_shape_vec((start + count, width), self.0.to_f32_vec()).expect("whole rows")
+    }
 }
 
 impl Sequence {
-    pub(super) fn reserve(&mut self, tokens: usize, shape: &Architecture) -> Result<()> {
-        if tokens <= self.capacity {
-            return Ok(());
-        }
-        let capacity = tokens.next_multiple_of(GROWTH);
-        let empty =
-            || Tensor::zeros((shape.kv_heads, capacity, shape.head_size), CACHE_TYPE, &Device::Cpu);
-        if self.layers.is_empty() {
-            self.layers =
-                (0..shape.layers).map(|_| Ok([empty()?, empty()?])).collect::<Result<_>>()?;
-        } else {
-            for old in self.layers.iter_mut().flatten() {
-                let grown = empty()?;
-                grown.slice_set(old, 1, 0)?;
-                *old = grown;
-            }
-        }
-        self.capacity = capacity;
-        Ok(())
-    }
-
-    fn copy_of_first(&self, tokens: usize) -> Result<Self> {
-        let copy = |tensor: &Tensor| tensor.narrow(1, 0, tokens)?.force_contiguous();
-        let layers = self.layers.iter().map(|[keys, values]| Ok([copy(keys)?, copy(values)?]));
-        Ok(Self {
-            tokens: self.tokens[..tokens].to_vec(),
-            layers: layers.collect::<Result<_>>()?,
-            capacity: tokens,
-        })
+    fn copy_of_first(&self, tokens: usize, width: usize) -> Self {
+        let copy = |rows: &Rows| Rows(rows.0[..tokens * width].to_vec());
+        let heads = self.heads.iter().map(|head| head.each_ref().map(copy));
+        Self { tokens: self.tokens[..tokens].to_vec(), heads: heads.collect() }
     }
 
     fn bytes(&self) -> usize {
-        self.layers
-            .iter()
-            .flatten()
-            .map(|tensor| tensor.elem_count() * CACHE_TYPE.size_in_bytes())
-            .sum()
+        self.heads.iter().flatten().map(|rows| rows.0.capacity() * size_of::<f16>()).sum()
     }
 }
 
@@ -72,7 +56,7 @@ impl PrefixCache {
     }
 
     /// Takes out a sequence that holds as much of the start of `prompt` as any does.
-    pub(super) fn take(&mut self, prompt: &[u32]) -> Result<Sequence> {
+    pub(super) fn take(&mut self, prompt: &[u32], head_size: usize) -> Sequence {
         let shared = |sequence: &Sequence| {
             sequence.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count()
         };
@@ -86,7 +70,7 @@ impl PrefixCache {
                     > shared.clamp(GROWTH, 4 * GROWTH)
                     && known.bytes() <= self.spare_bytes;
                 if is_worth_keeping {
-                    known.copy_of_first(shared)?
+                    known.copy_of_first(shared, head_size)
                 } else {
                     let mut sequence = self.sequences.remove(index);
                     sequence.tokens.truncate(shared);
@@ -97,7 +81,7 @@ impl PrefixCache {
         while self.sequences.iter().map(Sequence::bytes).sum::<usize>() > self.spare_bytes {
             self.sequences.remove(0);
         }
-        Ok(sequence)
+        sequence
     }
 
     pub(super) fn put(&mut self, sequence: Sequence) {

@@ -7,12 +7,15 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use candle_core::quantized::{QMatMul, QTensor};
-use candle_core::{DType, Device, Error, Module, Result, Tensor};
-use candle_nn::ops::{rms_norm, softmax_last_dim};
+use candle_core::{Device, Error, Module, Result, Tensor};
+use candle_nn::ops::rms_norm;
 use candle_nn::rotary_emb::{rope, rope_i};
+use ndarray::Array3;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::architecture::Architecture;
-use super::cache::{CACHE_TYPE, Sequence};
+use super::attention::{Projections, attend};
+use super::cache::{Rows, Sequence};
 
 /// Tokens read at once. It bounds the memory that attention takes on a long prompt.
 pub(super) const BATCH: usize = 128;
@@ -24,6 +27,9 @@ pub(super) struct Decoder {
     layers: Vec<Layer>,
     norm: Norm,
     output: QMatMul,
+    /// candle multiplies on threads of its own, which spin between products, and does the small
+    /// steps on rayon's. The two would fight over the cores, so rayon is given one thread.
+    thread: ThreadPool,
 }
 
 struct Layer {
@@ -55,8 +61,6 @@ struct Positions {
     start: usize,
     cos: Tensor,
     sin: Tensor,
-    /// Hides from each token the ones after it.
-    mask: Option<Tensor>,
 }
 
 struct Weights {
@@ -114,6 +118,7 @@ impl Decoder {
             layers: (0..shape.layers).map(|index| weights.layer(index)).collect::<Result<_>>()?,
             norm: weights.norm("output_norm")?,
             output: QMatMul::from_arc(output)?,
+            thread: ThreadPoolBuilder::new().num_threads(1).build().map_err(Error::wrap)?,
             shape,
         })
     }
@@ -126,26 +131,39 @@ impl Decoder {
         tokens: &[u32],
         wanted: usize,
     ) -> Result<Vec<Vec<f32>>> {
-        let start = sequence.tokens.len();
-        sequence.reserve(start + tokens.len(), &self.shape)?;
+        self.thread.install(|| self.forward(sequence, tokens, wanted))
+    }
+
+    fn forward(
+        &self,
+        sequence: &mut Sequence,
+        tokens: &[u32],
+        wanted: usize,
+    ) -> Result<Vec<Vec<f32>>> {
+        let (shape, start) = (&self.shape, sequence.tokens.len());
+        sequence.heads.resize_with(shape.layers * shape.kv_heads, Default::default);
         let positions = self.positions(start, tokens.len())?;
         let mut hidden = self.embedding.embedding(&Tensor::new(tokens, &Device::Cpu)?)?;
-        for (layer, cache) in self.layers.iter().zip(&sequence.layers) {
-            let attended = layer.attend(
-                &layer.attention_norm.forward(&hidden)?,
-                cache,
-                &positions,
-                &self.shape,
-            )?;
-            hidden = (hidden + attended)?;
+        let caches = sequence.heads.chunks_mut(shape.kv_heads);
+        for (index, (layer, cache)) in self.layers.iter().zip(caches).enumerate() {
+            hidden = (&hidden
+                + layer.attend(
+                    &layer.attention_norm.forward(&hidden)?,
+                    cache,
+                    &positions,
+                    shape,
+                )?)?;
+            // Of the last layer, only the keys and values matter to the tokens that follow.
+            if index + 1 == shape.layers {
+                hidden = hidden.narrow(0, tokens.len() - wanted.max(1), wanted.max(1))?;
+            }
             hidden = (&hidden + layer.feed(&layer.feed_norm.forward(&hidden)?)?)?;
         }
         sequence.tokens.extend(tokens);
-        if wanted == 0 {
-            return Ok(Vec::new());
+        match wanted {
+            0 => Ok(Vec::new()),
+            _ => self.output.forward(&self.norm.forward(&hidden)?)?.to_vec2(),
         }
-        let last = hidden.narrow(0, tokens.len() - wanted, wanted)?;
-        self.output.forward(&self.norm.forward(&last)?)?.to_vec2()
     }
 
     fn positions(&self, start: usize, count: usize) -> Result<Positions> {
@@ -159,20 +177,7 @@ impl Decoder {
                 &Device::Cpu,
             )
         };
-        let mask = (count > 1).then(|| {
-            let row = |at| {
-                (0..start + count).map(move |seen| if seen > at { f32::NEG_INFINITY } else { 0.0 })
-            };
-            let rows = (0..self.shape.heads / self.shape.kv_heads)
-                .flat_map(|_| (start..start + count).flat_map(row));
-            Tensor::from_vec(rows.collect(), ((), start + count), &Device::Cpu)
-        });
-        Ok(Positions {
-            start,
-            cos: table(f64::cos)?,
-            sin: table(f64::sin)?,
-            mask: mask.transpose()?,
-        })
+        Ok(Positions { start, cos: table(f64::cos)?, sin: table(f64::sin)? })
     }
 }
 
@@ -180,7 +185,7 @@ impl Layer {
     fn attend(
         &self,
         input: &Tensor,
-        [keys, values]: &[Tensor; 2],
+        cache: &mut [[Rows; 2]],
         at: &Positions,
         shape: &Architecture,
     ) -> Result<Tensor> {
@@ -197,23 +202,24 @@ impl Layer {
             (query, key) = (query_norm.forward(&query)?, key_norm.forward(&key)?);
         }
         let turn = if shape.interleaved { rope_i } else { rope };
-        keys.slice_set(
-            &turn(&key, &at.cos, &at.sin)?.squeeze(0)?.to_dtype(CACHE_TYPE)?,
-            1,
-            at.start,
+        let by_kv_head = |all: Tensor| {
+            let rows = all.elem_count() / shape.kv_heads / shape.head_size;
+            Array3::from_shape_vec(
+                (shape.kv_heads, rows, shape.head_size),
+                all.flatten_all()?.to_vec1()?,
+            )
+            .map_err(Error::wrap)
+        };
+        let queries = by_kv_head(turn(&query, &at.cos, &at.sin)?)?;
+        let (keys, values) =
+            (by_kv_head(turn(&key, &at.cos, &at.sin)?)?, by_kv_head(by_head(&self.value)?)?);
+        let new = Projections { queries: queries.view(), keys: keys.view(), values: values.view() };
+        let attended = Tensor::from_vec(
+            attend(&new, cache, at.start),
+            (shape.heads, count, shape.head_size),
+            &Device::Cpu,
         )?;
-        values.slice_set(&by_head(&self.value)?.squeeze(0)?.to_dtype(CACHE_TYPE)?, 1, at.start)?;
-
-        // Heads that share keys are stacked, so that the cache is never copied for each of them.
-        let query = (turn(&query, &at.cos, &at.sin)? / (shape.head_size as f64).sqrt())?;
-        let query = query.reshape((shape.kv_heads, (), shape.head_size))?;
-        let seen = |cache: &Tensor| cache.narrow(1, 0, at.start + count)?.to_dtype(DType::F32);
-        let mut scores = query.matmul(&seen(keys)?.t()?)?;
-        if let Some(mask) = &at.mask {
-            scores = scores.broadcast_add(mask)?;
-        }
-        let attended = softmax_last_dim(&scores)?.matmul(&seen(values)?)?;
-        let attended = attended.reshape((shape.heads, count, shape.head_size))?.transpose(0, 1)?;
+        let attended = attended.transpose(0, 1)?;
         self.attention_output.forward(&attended.reshape((count, ()))?)
     }
 

@@ -1,6 +1,7 @@
 //! A model in process, on the CPU: candle runs it, and llguidance holds it to the grammar.
 
 mod architecture;
+mod attention;
 mod cache;
 mod checkpoint;
 mod decoder;
