@@ -43,12 +43,10 @@ fn talk(input: impl BufRead, save: &Path) -> Result<Vec<String>, BoxError> {
         if line.trim().is_empty() {
             break;
         }
-        let query = Query::call("chat")
-            .with_named_argument("traveller_says", line.trim())
-            .with_stream(|text| {
-                print!("{text}");
-                let _ = io::stdout().flush();
-            });
+        let query = Query::call("chat").with_argument(line.trim()).with_stream(|text| {
+            print!("{text}");
+            let _ = io::stdout().flush();
+        });
         let reply: Answer<String> = Thing::imagine(&mut ferryman, query)?;
         said.push(reply.into_value());
         println!();
@@ -69,6 +67,7 @@ fn the_character_remembers_an_earlier_run() -> Result<(), BoxError> {
     let folder = tempfile::tempdir()?;
     let save = folder.path().join("ferryman.json");
     assert_eq!(talk(&b"Hello, my name is Marisol.\n\nnever read\n"[..], &save)?.len(), 1);
-    assert!(talk(&b"Do you remember my name?\n"[..], &save)?[0].contains("Marisol"));
+    let reply = talk(&b"What is my name?\n"[..], &save)?.concat();
+    assert!(reply.contains("Marisol") && !reply.contains("Hello, my name"), "{reply}");
     Ok(())
 }

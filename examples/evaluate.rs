@@ -64,14 +64,8 @@ fn result(row: &Value) -> Value {
         result["seconds_to_call"] = json!((at - start).as_secs_f64());
     }
     if row.get("methods").is_some() {
-        let call = |run: &thinair::Run| {
-            let arguments = run
-                .call
-                .arguments
-                .iter()
-                .filter_map(|(name, shown)| Some((name.clone()?, shown.value.clone())));
-            json!({"method": run.call.name, "args": arguments.collect::<Value>()})
-        };
+        let call =
+            |run: &thinair::Run| json!({"method": run.call.name, "args": run.call.to_object()});
         result["value"] = details.calls.iter().map(call).collect();
     }
     result

@@ -54,7 +54,8 @@ fn policy(call: &Call, before: &[Run]) -> bool {
 
 fn desk() -> Thing<Desk> {
     let orders = BTreeMap::from([(1042, 35.0), (1077, 640.0)]);
-    Thing::of(Desk { orders }, "a polite support agent").with_confirm(policy)
+    // Stateless, so that no customer is told of another, and all state is the written one.
+    Thing::of(Desk { orders }, "a polite support agent").stateless().with_confirm(policy)
 }
 
 async fn serve(desk: &mut Thing<Desk>, message: &str) -> thinair::Result<()> {

@@ -122,11 +122,9 @@ fn damaged_replies_never_panic_and_what_is_taken_conforms() {
                 required.filter_map(Value::as_str).all(|name| !value[name].is_null()),
                 "{reply}"
             );
-            assert_eq!(
-                taken(&row["schema"], &json!({"content": value}).to_string()),
-                Some(value),
-                "{reply}"
-            );
+            // A bool is asked for in one word, and anything else under its name.
+            let clean = if value.is_boolean() { value.clone() } else { json!({"content": value}) };
+            assert_eq!(taken(&row["schema"], &clean.to_string()), Some(value), "{reply}");
         }
     }
     assert!(accepted > 100);

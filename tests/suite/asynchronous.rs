@@ -49,7 +49,7 @@ async fn plans_and_sites_await_written_methods() -> Result<()> {
     let mut courier = courier(&model);
     let spawned = tokio::spawn(async move {
         assert_eq!(
-            imagine_async!(courier.send(&format!("{}", "Rome"), millis = 1)).await?,
+            imagine_async!(courier.send(&"rome".replace('r', "R"), millis = 1)).await?,
             "sent to Rome"
         );
         imagine_async!(courier.work()).await.returns::<u8>()

@@ -2,6 +2,7 @@
 
 mod asynchronous;
 mod confidence;
+mod edges;
 mod environment;
 mod fixtures;
 mod kinds;

@@ -27,6 +27,8 @@ pub struct Received {
     pub body: Value,
 }
 
+type Writer = dyn FnOnce(&mut TcpStream) -> io::Result<()>;
+
 pub enum Response {
     Whole {
         status: u16,
@@ -34,7 +36,7 @@ pub enum Response {
         body: Vec<u8>,
     },
     /// Takes over the connection, which is closed afterwards.
-    Raw(Box<dyn FnOnce(&mut TcpStream) -> io::Result<()>>),
+    Raw(Box<Writer>),
 }
 
 impl Server {

@@ -300,7 +300,8 @@ fn lasting_faults_end_in_a_clear_error_and_the_thing_stays_usable() -> Result<()
         }))
     }
 
-    let faults: [(fn() -> Response, &str); 12] = [
+    type Fault = fn() -> Response;
+    let faults: [(Fault, &str); 12] = [
         (
             || {
                 status(

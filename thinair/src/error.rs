@@ -66,8 +66,12 @@ impl Error {
         details_of!(self)
     }
 
+    pub(crate) fn details_mut(&mut self) -> &mut Details {
+        details_of!(self)
+    }
+
     pub(crate) fn with_details(mut self, own: Details) -> Self {
-        **details_of!(&mut self) = own;
+        *self.details_mut() = own;
         self
     }
 

@@ -28,7 +28,9 @@ pub fn site(site: &Site, mode: Mode) -> TokenStream {
         let next = subject_of(&answer.to_token_stream());
         quote! {
             match #link {
-                ::core::result::Result::Ok(mut #answer) => match #next { mut #subject => #rest },
+                ::core::result::Result::Ok(mut #answer) => {
+                    #private::Earlier::of(&#answer).before(match #next { mut #subject => #rest })
+                }
                 ::core::result::Result::Err(#error) => ::core::result::Result::Err(#error),
             }
         }
@@ -129,7 +131,7 @@ fn link(
     let shown = arguments.iter().zip(&held).map(|(argument, held)| {
         let name = argument.name.as_ref().map(names::plain).unwrap_or_default();
         let shown = quote_spanned!(argument.value.span()=> (&&#private::Probe::of(&#held)).__showing().show(&#held));
-        quote!(.argument(#name, #shown))
+        quote!(.argument(#name, #shown, (&&&#private::Probe::of(&#held)).__passing().show(&#held)))
     });
     let is_call = link.arguments.is_some();
     let begun = quote_spanned!(name.span()=> #ask.begin::<#id, _>(&#subject, #text, #is_call));

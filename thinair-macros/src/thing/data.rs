@@ -26,12 +26,13 @@ pub fn expand(options: TokenStream, mut item: DeriveInput, mistakes: &mut Mistak
             "`check` is for a type that answers have: write `#[thing(schema, check = ..)]`",
         );
     }
+    let is_serialized = options.has("schema") || derives(&item, "Serialize");
     let fields = match &mut item.data {
         Data::Struct(data) => data
             .fields
             .iter_mut()
             .enumerate()
-            .map(|(index, field)| list(index, field, &options, mistakes))
+            .map(|(index, field)| list(index, field, &options, is_serialized, mistakes))
             .collect(),
         _ => Vec::new(),
     };
@@ -45,16 +46,34 @@ pub fn expand(options: TokenStream, mut item: DeriveInput, mistakes: &mut Mistak
     }
 }
 
-fn list(index: usize, field: &mut Field, of_type: &Options, mistakes: &mut Mistakes) -> Listed {
+fn list(
+    index: usize,
+    field: &mut Field,
+    of_type: &Options,
+    is_serialized: bool,
+    mistakes: &mut Mistakes,
+) -> Listed {
     let allowed: &[&str] = if of_type.has("schema") { &["skip", "quoted"] } else { &["skip"] };
     let options = Options::take(&mut field.attrs, "a field", allowed, mistakes);
     if options.has("quoted") {
         field.attrs.push(parse_quote!(#[schemars(extend("x-quoted" = true))]));
     }
+    let is_shown = matches!(field.vis, Visibility::Public(_)) && !options.has("skip");
+    let has_own_rule =
+        field.attrs.iter().filter(|attribute| attribute.path().is_ident("serde")).any(
+            |attribute| attribute.to_token_stream().to_string().contains("skip_serializing_if"),
+        );
+    // A value can also reach a model inside a type that is only `Serialize`. Anywhere else, this
+    // is false and the field is written as ever.
+    if is_serialized && !is_shown && !has_own_rule {
+        field
+            .attrs
+            .push(parse_quote!(#[serde(skip_serializing_if = "::thinair::__private::is_hidden")]));
+    }
     Listed {
         member: field.ident.clone().map_or_else(|| index.into(), Member::Named),
         name: field.ident.as_ref().map_or_else(|| index.to_string(), names::plain),
-        is_shown: matches!(field.vis, Visibility::Public(_)) && !options.has("skip"),
+        is_shown,
         field: field.clone(),
     }
 }
@@ -88,6 +107,11 @@ pub fn show_bounds(generics: &Generics, types: &TokenStream) -> Vec<syn::WherePr
         .filter(|name| mentions(types.clone(), name))
         .map(|name| parse_quote!(#name: ::thinair::Members))
         .collect()
+}
+
+fn derives(item: &DeriveInput, name: &str) -> bool {
+    let mut lists = item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
+    lists.any(|list| mentions(list.to_token_stream(), &quote::format_ident!("{name}")))
 }
 
 fn mentions(tokens: TokenStream, name: &Ident) -> bool {
@@ -128,11 +152,15 @@ fn members(item: &DeriveInput, fields: &[Listed], options: &Options) -> TokenStr
                     cfgs(&field.attrs),
                     show(&quote_spanned!(field.ty.span()=> &self.#member), &field.ty),
                 );
-                quote!(#cfgs visit(#name, #shown);)
+                quote!(#cfgs visit(#name, #shown)?;)
             });
             quote! {
                 fn __show(&self) -> #private::Showing { #private::show_fields(self) }
-                fn __fields(&self, visit: &mut #private::Visit<'_>) { let _ = &visit; #(#visits)* }
+                fn __fields(&self, visit: &mut #private::Visit<'_>) -> ::thinair::Result<()> {
+                    let _ = &visit;
+                    #(#visits)*
+                    ::core::result::Result::Ok(())
+                }
             }
         }
     };
@@ -230,18 +258,16 @@ fn reach(item: &DeriveInput, options: &Options) -> TokenStream {
 /// Makes the type usable as an answer, in a crate that depends on neither serde nor schemars.
 fn add_derives(item: &mut DeriveInput, options: &Options) -> TokenStream {
     let private = private();
-    let derived = item.attrs.iter().filter(|attribute| attribute.path().is_ident("derive"));
-    let derived: TokenStream = derived.map(ToTokens::to_token_stream).collect();
     let wanted = [
-        ("Serialize", quote!(serde)),
-        ("Deserialize", quote!(serde)),
-        ("JsonSchema", quote!(schemars)),
+        ("Serialize", quote!(serde::Serialize)),
+        ("Deserialize", quote!(serde::Deserialize)),
+        ("JsonSchema", quote!(schemars::JsonSchema)),
     ];
-    let missing =
-        wanted.map(|(name, library)| (quote::format_ident!("{name}"), library)).into_iter();
-    let missing = missing
-        .filter(|(name, _)| !mentions(derived.clone(), name))
-        .map(|(name, library)| quote!(#private::#library::#name));
+    let missing: Vec<_> = wanted
+        .into_iter()
+        .filter(|(name, _)| !derives(item, name))
+        .map(|(_, path)| quote!(#private::#path))
+        .collect();
     // Helper attributes such as `#[serde(..)]` must come after the derive that knows them.
     item.attrs.insert(0, parse_quote!(#[derive(#(#missing),*)]));
     item.attrs.push(parse_quote!(#[serde(crate = "::thinair::__private::serde")]));

@@ -78,9 +78,9 @@ pub fn expand(options: TokenStream, mut item: ItemImpl, mistakes: &mut Mistakes)
                         methods: &[#(#signatures),*],
                         hidden: &[#(#hidden),*],
                     } };
-                    (table, |this, name, arguments| match name {
+                    (table, |this, name, arguments, caller| match name {
                         #(#arms)*
-                        _ => #private::no_such_method(this, name, arguments),
+                        _ => #private::no_such_method(this, name, arguments, caller),
                     })
                 }
             }

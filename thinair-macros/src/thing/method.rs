@@ -218,7 +218,10 @@ impl Method {
         let outcome = quote! {
             match Self::#ident(#this, #(#values),*) #awaited {
                 out => match (&&#private::Probe::of(&out)).__fallibility().split(out) {
-                    ::core::result::Result::Ok(value) => #private::outcome(#shown),
+                    ::core::result::Result::Ok(value) => #private::outcome(match caller {
+                        #private::Caller::Code => (&&&#private::Probe::of(&value)).__passing().show(&value),
+                        #private::Caller::Model => #shown,
+                    }),
                     ::core::result::Result::Err(error) => ::core::result::Result::Err((&&&#private::Probe::of(&error)).__failing().boxed(error)),
                 },
             }

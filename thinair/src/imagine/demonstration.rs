@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use super::prompt::choice;
+use super::prompt::{choice, comparison};
 use crate::model::{Message, Role};
 
 /// For a call with nothing to choose from and no type to go by.
@@ -71,6 +71,15 @@ const ACTIONS: [Choice; 7] = [
     ],
 ];
 
+/// For a call whose result is a list or a struct.
+const PASSING_ON: Choice = [
+    "a postal clerk",
+    "- sort_mail(): Sorts the waiting letters.\n",
+    "list deliveries",
+    "sort_mail() returned [{\"to\": \"Mill Lane 4\"}, {\"to\": \"The Old Forge\"}]\n",
+    r#""done", "result": [{"to": "Mill Lane 4"}, {"to": "The Old Forge"}], "changes": []"#,
+];
+
 const SCALES: &str = "- weigh(parcel: string): The grams that a parcel weighs.\n";
 
 const QUESTIONS: [Choice; 3] = [
@@ -92,40 +101,58 @@ const QUESTIONS: [Choice; 3] = [
 ];
 
 /// Turns that come before every choice of an option. They never change, so a model reads them once.
-pub(super) fn choices(is_question: bool) -> &'static [Message] {
+pub(super) fn choices(is_question: bool, wants_data: bool) -> &'static [Message] {
     static FOR_QUESTIONS: LazyLock<Vec<Message>> = LazyLock::new(|| turns(&QUESTIONS));
     static FOR_ACTIONS: LazyLock<Vec<Message>> = LazyLock::new(|| {
-        let mut turns = turns(&ACTIONS);
+        let mut turns = turns(ACTIONS.iter().chain([&PASSING_ON]));
         turns[0].content.insert_str(0, RARE_VERBS);
         turns
     });
-    if is_question { &FOR_QUESTIONS } else { &FOR_ACTIONS }
+    match (is_question, wants_data) {
+        (true, _) => &FOR_QUESTIONS,
+        (_, true) => &FOR_ACTIONS,
+        (_, false) => &FOR_ACTIONS[..2 * ACTIONS.len()],
+    }
 }
 
-fn turns(choices: &[Choice]) -> Vec<Message> {
+fn turns<'a>(choices: impl IntoIterator<Item = &'a Choice>) -> Vec<Message> {
     let each = |[thing, options, task, done, next]: &Choice| {
         let asked = choice(task, "", options, if done.is_empty() { "other" } else { "done" }, done);
         turn(thing, &asked, format!(r#"{{"next": {{"option": {next}}}}}"#))
     };
-    choices.iter().flat_map(each).collect()
+    choices.into_iter().flat_map(each).collect()
 }
 
-/// The thing, its task, two things with a fact each, and the one that it comes to.
-const COMPARISONS: [(&str, &str, [[&str; 2]; 2], usize); 2] = [
-    (
-        "a gardener with a shady plot",
-        "plants",
-        [["the tall shrub", r#"needs = "full sun""#], ["the low shrub", r#"needs = "shade""#]],
-        1,
-    ),
+/// The thing, its task, other things with a fact each, and the one that it comes to.
+const COMPARISONS: [(&str, &str, &[[&str; 2]], usize); 3] = [
     (
         "a tailor",
         "judge warmest",
-        [
+        &[
             ["the brown cloth", r#"material = "thick wool""#],
             ["the black cloth", r#"material = "thin silk""#],
         ],
         0,
+    ),
+    (
+        "a cook who must peel apples",
+        "takes",
+        &[
+            ["a wide copper pan", "Type: Utensil"],
+            ["a long wooden spoon", "Type: Utensil"],
+            ["a small sharp knife", "Type: Utensil"],
+        ],
+        2,
+    ),
+    (
+        "a gardener with a shady plot",
+        "plants",
+        &[
+            ["the tall shrub", r#"needs = "full sun""#],
+            ["the low shrub", r#"needs = "shade""#],
+            ["the cactus", r#"needs = "heat""#],
+        ],
+        1,
     ),
 ];
 
@@ -133,15 +160,52 @@ const COMPARISONS: [(&str, &str, [[&str; 2]; 2], usize); 2] = [
 /// otherwise name the first, or itself.
 pub(super) fn comparisons() -> &'static [Message] {
     static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
-        let turns = COMPARISONS.iter().flat_map(|(thing, task, pair @ [[first, _], [second, _]], chosen)| {
-            let about = pair.map(|[label, fact]| format!("About \"{label}\":\n  {fact}\n")).concat();
-            let asked = format!("{about}Task: {task} \"{first}\", \"{second}\"\nDo the task as \"{thing}\" would. Answer in JSON.");
-            turn(thing, &asked, format!(r#"{{"result": "{}", "changes": []}}"#, pair[*chosen][0]))
+        let turns = COMPARISONS.iter().flat_map(|(thing, task, others, chosen)| {
+            let about: String = others
+                .iter()
+                .map(|[label, fact]| format!("About \"{label}\":\n  {fact}\n"))
+                .collect();
+            let labels: Vec<_> = others.iter().map(|[label, _]| format!("\"{label}\"")).collect();
+            let asked =
+                about + &comparison(labels.iter().cloned(), thing, task) + "Answer in JSON.";
+            turn(thing, &asked, format!(r#"{{"result": {}, "changes": []}}"#, labels[*chosen]))
         });
         turns.collect()
     });
     &TURNS
 }
+
+/// Turns that come before an answer in plain text, which a small model would otherwise fill with
+/// the task's own words.
+pub(super) fn speech() -> &'static [Message] {
+    static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
+        let said = [
+            (
+                "a postal clerk",
+                r#"talk "Morning! I am new in town.""#,
+                "Good morning, and welcome! What can I do for you?",
+            ),
+            (
+                "a potter",
+                "describe day",
+                "I threw six bowls before lunch, and the kiln took the rest of it.",
+            ),
+            (
+                "a potter",
+                r#"answer "How long does a firing take?""#,
+                "About ten hours, and a night to cool.",
+            ),
+        ];
+        said.iter()
+            .flat_map(|(thing, task, words)| {
+                turn(thing, &format!("Task: {task}\n{IN_PLAIN_TEXT}"), (*words).to_owned())
+            })
+            .collect()
+    });
+    &TURNS
+}
+
+pub(super) const IN_PLAIN_TEXT: &str = "Answer in plain text.";
 
 fn turn(thing: &str, asked: &str, reply: String) -> [Message; 2] {
     let content = format!("Context: \"{thing}\"\n\n{asked}");

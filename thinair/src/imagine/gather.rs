@@ -50,9 +50,16 @@ async fn each(
         let query = Query::read(field.name.clone());
         match look_up(host.mind(), &query, &query.to_call(), &own, session.bar)? {
             Place::Settled(settled) => found.push((field, settled)),
+            // A field's name is not a call from code, and `&self` does not rule out a payment.
+            Place::Written(method) if !method.marks().read_only => {
+                return Err(Error::member(
+                    &field.name,
+                    "is a written method: mark it `read_only` to have it fill a field",
+                ));
+            }
             Place::Written(method) => found.push((
                 field,
-                super::lookup::run_written(host, session, &method, &query.to_call(), &own).await?,
+                super::lookup::run_written(host, session, &method, &query, &own).await?,
             )),
             Place::Declared(_) | Place::Unwritten => {
                 let shape = Shape { doc: field.shape.doc.clone(), ..own.asked_of(&field.name) };

@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 use super::plan::Task;
 use super::query::unusable_schema;
 use super::session::Session;
-use super::{Found, Host, Mind, Mode, Query, Scope, Wanted, check_bar, plan, read};
-use crate::members::{Callable, Receiver};
-use crate::story::{Attribute, Call, Event, Name, Owner};
+use super::{Found, Host, Mind, Mode, Query, Scope, Wanted, check_bar, plan, prompt, read};
+use crate::members::{Callable, Caller, Receiver, Table};
+use crate::story::{Attribute, Call, Event, Name, Owner, Story};
 use crate::{Error, Result};
 
 /// `ceiling` is the confidence of the thing itself, which is below one if it is an answer.
@@ -86,7 +86,7 @@ pub(super) fn look_up(
     let method = table.method(name);
     let attribute = if is_bare { story.attribute(name) } else { story.attribute(&call.key()) };
     let settled = |attribute| {
-        let found = recall(mind, attribute);
+        let found = recall(story, attribute);
         Ok(Place::Settled(Found {
             value: wanted.convert(name, &found.value, attribute.is_written())?,
             ..found
@@ -99,10 +99,13 @@ pub(super) fn look_up(
         return settled(attribute);
     }
     if let Some(method) = method.clone().filter(|method| !method.is_declared()) {
-        if query.arguments.is_none() && method.receiver() == Receiver::Exclusive {
+        let marks = method.marks();
+        let is_getter =
+            marks.read_only || (method.receiver() == Receiver::Shared && !marks.repeatable);
+        if query.arguments.is_none() && (marks.confirm || !is_getter) {
             return Err(Error::member(
                 name,
-                format!("is a written method that changes its thing: call it, as `{name}()`"),
+                format!("is a written method that may change something: call it, as `{name}()`"),
             ));
         }
         return Ok(Place::Written(method));
@@ -119,7 +122,8 @@ pub(super) fn look_up(
     // An answer that leaned on a guess below the bar is asked for again without that guess, but
     // one that is itself below the bar is not given a second throw.
     let still_holds = |attribute: &&Attribute| {
-        story.is_fresh(attribute)
+        !story.stateless
+            && story.is_fresh(attribute)
             && (attribute.leaned_on >= bar || attribute.shown.confidence < bar)
     };
     match attribute
@@ -170,14 +174,14 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 }
 
 /// What a name stands for right now, without asking a model or running a method.
-pub(crate) fn known(mind: &Mind, name: &str) -> Option<Found> {
-    let constant = || Some(Found::new((mind.written.table().constant(name)?.value)().ok()?, 1.0));
-    mind.story.attribute(name).map(|attribute| recall(mind, attribute)).or_else(constant)
+pub(crate) fn known(story: &Story, table: Table, name: &str) -> Option<Found> {
+    let constant = || Some(Found::new((table.constant(name)?.value)().ok()?, 1.0));
+    story.attribute(name).map(|attribute| recall(story, attribute)).or_else(constant)
 }
 
-fn recall(mind: &Mind, attribute: &Attribute) -> Found {
+fn recall(story: &Story, attribute: &Attribute) -> Found {
     let mut found = Found::new(attribute.shown.value.clone(), attribute.shown.confidence);
-    match mind.story.events().get(attribute.event) {
+    match story.events().get(attribute.event) {
         Some(Event::Answered { rating, .. }) => found.details.rating = rating.clone(),
         Some(Event::Acted { source, .. }) => found.details.rating.source = *source,
         _ => {}
@@ -194,7 +198,7 @@ async fn work_out(
     wanted: Wanted,
 ) -> Result<Found> {
     let mut task = match place {
-        Place::Written(method) => return run_written(host, session, &method, &call, &wanted).await,
+        Place::Written(method) => return run_written(host, session, &method, query, &wanted).await,
         Place::Declared(method) => Task::declared(&method, call, wanted, query.is_question())?,
         _ => Task::new(call, &query.doc, wanted, query.is_question()),
     };
@@ -203,7 +207,8 @@ async fn work_out(
     session.ceiling = session.ceiling.min(task.adopt_definition(mind, session.bar));
     let has_tools = mind.written.table().methods().any(|method| method.marks().read_only);
     if task.is_question() && !has_tools && task.listener.is_none() {
-        let reading = read::read(mind, session, &task).await?;
+        let reading =
+            read::read(mind, session, &task, &prompt::arguments(&task, session.bar)).await?;
         return Ok(read::settle(mind, session, task.call, reading));
     }
     plan::act(host, session, task).await
@@ -214,21 +219,22 @@ pub(super) async fn run_written(
     host: &mut impl Host,
     session: &Session,
     method: &Callable,
-    call: &Call,
+    query: &Query,
     wanted: &Wanted,
 ) -> Result<Found> {
-    let name = &call.name;
+    let name = &*query.name;
     if method.is_async() && session.mode == Mode::Blocking {
         return Err(Error::member(name, "is async: use `imagine_async!`"));
     }
     let parameters =
         method.parameters().map_err(|fault| Error::member(name, unusable_schema(&fault)))?;
     let mut arguments = Map::new();
-    for (place, (label, shown)) in call.arguments.iter().enumerate() {
+    for (place, (label, shown)) in query.arguments.iter().flatten().enumerate() {
+        let value =
+            query.whole_arguments.get(place).and_then(Option::as_ref).unwrap_or(&shown.value);
         let label =
             label.as_ref().or(parameters.fields().get(place).map(|parameter| &parameter.name));
-        if label.is_none_or(|label| arguments.insert(label.clone(), shown.value.clone()).is_some())
-        {
+        if label.is_none_or(|label| arguments.insert(label.clone(), value.clone()).is_some()) {
             return Err(Error::member(name, format!("takes {}, each once", parameters.outline())));
         }
     }
@@ -237,10 +243,12 @@ pub(super) async fn run_written(
         .and_then(|fitted| method.check(&fitted).map(|()| fitted));
     let arguments = arguments
         .map_err(|fault| Error::member(name, format!("cannot take these arguments: {fault}")))?;
-    let shown =
-        session.run(host, method, arguments).await.map_err(|error| Error::written(name, error))?;
+    let shown = session
+        .run(host, method, arguments, Caller::Code)
+        .await
+        .map_err(|error| Error::written(name, error))?;
     Ok(Found::new(
-        wanted.convert(name, &shown.value, true)?,
+        wanted.receive(name, shown.value)?,
         shown.confidence.min(session.account.weakest()),
     ))
 }

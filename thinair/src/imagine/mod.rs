@@ -31,6 +31,7 @@ mod speak;
 mod trace;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::Value;
 
@@ -44,7 +45,7 @@ pub(crate) use self::scope::{Scope, check_bar};
 pub(crate) use self::settings::Settings;
 use crate::Result;
 use crate::details::Details;
-use crate::members::{Impl, Invocation, Method, Struct, Table};
+use crate::members::{Caller, Impl, Invocation, Method, Struct, Table};
 use crate::story::{Story, Transcript};
 
 /// A thing, as the runtime needs it.
@@ -55,7 +56,7 @@ pub(crate) trait Host {
     fn refresh(&mut self) -> Result<()>;
 
     /// Calls one of the type's own methods with an object of arguments.
-    fn invoke(&mut self, method: &str, arguments: Value) -> Invocation<'_>;
+    fn invoke(&mut self, method: &str, arguments: Value, caller: Caller) -> Invocation<'_>;
 }
 
 /// All of a thing but its value.
@@ -65,6 +66,24 @@ pub(crate) struct Mind {
     pub(crate) settings: Arc<Settings>,
     pub(crate) written: Written,
     transcript: Option<Box<Transcript>>,
+    identity: Identity,
+}
+
+/// Tells one thing's calls from another's. It is given at first need, and a clone gets its own.
+#[derive(Default)]
+struct Identity(Option<usize>);
+
+impl Identity {
+    fn get(&mut self) -> usize {
+        static NEXT: AtomicUsize = AtomicUsize::new(0);
+        *self.0.get_or_insert_with(|| NEXT.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+impl Clone for Identity {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
 }
 
 #[derive(Clone)]
@@ -97,7 +116,7 @@ impl Mind {
             added: Vec::new(),
             derefs: false,
         };
-        Self { story, settings, written, transcript: None }
+        Self { story, settings, written, transcript: None, identity: Identity(None) }
     }
 }
 

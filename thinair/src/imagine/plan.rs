@@ -20,9 +20,9 @@ use super::session::Session;
 use super::speak::speak;
 use super::{Found, Host, Mind, Query, Wanted, check_bar, prompt};
 use crate::confidence::Rating;
-use crate::members::{Callable, Receiver};
+use crate::members::{Callable, Caller, Receiver};
 use crate::model::Listener;
-use crate::schema::Node;
+use crate::schema::{Node, is_same};
 use crate::story::{Call, Ending, Event, Json, Name, Run, Shown, Step, Telling};
 use crate::{Error, Result};
 
@@ -104,7 +104,11 @@ struct Plan<'a, H> {
 
 pub(super) async fn act(host: &mut impl Host, session: &mut Session, task: Task) -> Result<Found> {
     let call = task.call.clone();
-    for event in host.mind().story.since_change() {
+    let is_forgotten =
+        |event: &&Event| matches!(event, Event::Forgot { name } if *name == call.name);
+    for event in
+        host.mind().story.since_change().iter().rev().take_while(|event| !is_forgotten(event))
+    {
         if let Event::Refused { call: refused, step, confidence } = event
             && *refused == call
         {
@@ -196,7 +200,9 @@ impl<H: Host> Plan<'_, H> {
 
     async fn get(&mut self, name: &str) -> Result<()> {
         let (query, wanted) = (Query::read(name.to_owned()), Wanted::anything());
-        let own = self.steps.iter().rev().find_map(|step| match step {
+        let mut since_a_call =
+            self.steps.iter().rev().take_while(|step| !matches!(step, Step::Call { .. }));
+        let own = since_a_call.find_map(|step| match step {
             Step::Set { name: own, value, confidence }
             | Step::Get { name: own, value, confidence }
                 if own == name && *confidence < 1.0 =>
@@ -212,16 +218,15 @@ impl<H: Host> Plan<'_, H> {
         let Found { value, confidence, .. } = match place {
             Ok(Place::Settled(found)) => found,
             Ok(Place::Unwritten) => {
-                let reading = read(
-                    self.host.mind(),
-                    self.session,
-                    &Task::new(query.to_call(), "", wanted, true),
-                )
-                .await?;
+                let task = Task::new(query.to_call(), "", wanted, true);
+                let reading = read(self.host.mind(), self.session, &task, &self.progress).await?;
                 Found::new(reading.value, reading.confidence)
             }
             // A method is only ever run by `call`, and a private member is nobody's business.
-            _ => return Ok(self.progress.line(&format!("{} cannot be read", Name(name)), 1.0)),
+            _ => {
+                self.progress.line(&format!("{} cannot be read", Name(name)), 1.0);
+                return Ok(());
+            }
         };
         self.progress.line(&format!("{} = {}", Name(name), Json(&value)), confidence);
         self.take(Step::Get { name: name.to_owned(), value, confidence })
@@ -264,10 +269,13 @@ impl<H: Host> Plan<'_, H> {
         confidence: f64,
     ) -> Result<()> {
         let (marks, account) = (method.marks(), std::sync::Arc::clone(&self.session.account));
-        let thing = std::ptr::from_mut(self.host.mind()).addr();
+        let thing = self.host.mind().identity.get();
         let may_repeat = marks.read_only || marks.repeatable;
-        if !may_repeat && account.runs(Some(thing)).iter().any(|run| is_same_call(&run.call, &call))
-        {
+        let is_repeat = |run: &Run| {
+            run.call.name == call.name
+                && is_same(Some(&tool.parameters), &run.call.to_object(), arguments)
+        };
+        if !may_repeat && account.runs(Some(thing)).iter().any(is_repeat) {
             self.progress.line(&format!("{call} is not done a second time"), 1.0);
             self.restrictions().tools.push(call.name);
             return Ok(());
@@ -290,7 +298,12 @@ impl<H: Host> Plan<'_, H> {
         account.start_run(thing, &run);
         self.host.mind().story.record(Event::Ran(run));
         if is_allowed {
-            let outcome = self.session.run(self.host, method, arguments.clone()).await;
+            let mut outcome =
+                self.session.run(self.host, method, arguments.clone(), Caller::Model).await;
+            // The result may be made of guesses that the method asked for.
+            outcome
+                .iter_mut()
+                .for_each(|result| result.confidence = result.confidence.min(account.weakest()));
             let ending = outcome.as_ref().map_or_else(
                 |error| Ending::Failed(error.to_string()),
                 |result| Ending::Returned(result.clone()),
@@ -328,17 +341,16 @@ impl<H: Host> Plan<'_, H> {
         let mind = self.host.mind();
         let (refused, allowed): (Vec<_>, Vec<_>) = changes
             .filter(|change| !says_what_is_so(mind, change))
-            .partition(|change| is_written(mind, target(change)));
+            .partition(|change| target(change).is_some_and(|name| is_written(mind, name)));
         if !refused.is_empty() {
-            for change in &refused {
-                let name = Name(target(change));
+            for name in refused.iter().filter_map(target).map(Name) {
                 self.progress.line(
                     &format!("{name} is fixed by code, and only a method can change it"),
                     1.0,
                 );
             }
             self.restrictions().writable =
-                Some(allowed.iter().map(|change| target(change).to_owned()).collect());
+                Some(allowed.iter().filter_map(target).map(String::from).collect());
             return Ok(false);
         }
         for change in allowed {
@@ -381,7 +393,10 @@ impl<H: Host> Plan<'_, H> {
             .map(Step::confidence)
             .fold(1.0, f64::min);
         found.details.rating = rating.map(|own| own.min(leading_up));
-        let story = &mut self.host.mind().story;
+        // A written method may have taken a name since the plan wrote it.
+        let mind = self.host.mind();
+        self.steps.retain(|step| target(step).is_none_or(|name| !is_written(mind, name)));
+        let story = &mut mind.story;
         if !story.stateless {
             let mut call = task.call;
             // The stories of the arguments were for this call, and are theirs to keep.
@@ -403,35 +418,6 @@ impl<H: Host> Plan<'_, H> {
     }
 }
 
-/// `10` and `10.0` are the same amount.
-fn is_same_call(a: &Call, b: &Call) -> bool {
-    a.name == b.name
-        && a.arguments.len() == b.arguments.len()
-        && a.arguments.iter().all(|(name, shown)| {
-            name.as_deref()
-                .and_then(|name| b.argument(name))
-                .is_some_and(|other| is_same_value(&shown.value, other))
-        })
-}
-
-fn is_same_value(a: &Value, b: &Value) -> bool {
-    match (a, b) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => {
-            a.as_f64() == b.as_f64()
-        }
-        (Value::Array(a), Value::Array(b)) => {
-            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| is_same_value(a, b))
-        }
-        (Value::Object(a), Value::Object(b)) => {
-            let entry = |map: &'_ serde_json::Map<String, Value>, key: &String| {
-                map.get(key).cloned().unwrap_or_default()
-            };
-            a.keys().chain(b.keys()).all(|key| is_same_value(&entry(a, key), &entry(b, key)))
-        }
-        _ => a == b,
-    }
-}
-
 fn to_step(change: &Value, confidence: f64) -> Step {
     let text = |key: &str| change[key].as_str().map(String::from);
     match (text("set"), text("define")) {
@@ -443,13 +429,13 @@ fn to_step(change: &Value, confidence: f64) -> Step {
     }
 }
 
-fn target(change: &Step) -> &str {
-    match change {
-        Step::Set { name, .. }
-        | Step::Delete { name, .. }
-        | Step::Define { name, .. }
-        | Step::Get { name, .. } => name,
-        Step::Call { .. } | Step::Return { .. } => "",
+/// The name that a step writes.
+fn target(step: &Step) -> Option<&str> {
+    match step {
+        Step::Set { name, .. } | Step::Delete { name, .. } | Step::Define { name, .. } => {
+            Some(name)
+        }
+        Step::Get { .. } | Step::Call { .. } | Step::Return { .. } => None,
     }
 }
 
@@ -458,7 +444,7 @@ fn says_what_is_so(mind: &Mind, change: &Step) -> bool {
     let Step::Set { name, value, .. } = change else { return false };
     mind.story
         .attribute(name)
-        .is_some_and(|written| written.is_written() && is_same_value(&written.shown.value, value))
+        .is_some_and(|written| written.is_written() && is_same(None, &written.shown.value, value))
 }
 
 /// Whether code owns this name, in any spelling that a reader could take for it.

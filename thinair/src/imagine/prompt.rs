@@ -165,15 +165,28 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         return Wording {
             question,
             format: String::new(),
-            shown: demonstration::choices(task.is_question()),
+            shown: demonstration::choices(
+                task.is_question(),
+                result.outline().contains(['[', '{']),
+            ),
         };
     }
-    let is_comparison =
-        task.call.arguments.iter().map(|(_, shown)| shown.things.len()).sum::<usize>() > 1;
-    let examples =
-        if is_open && menu.can_write() && !is_comparison { demonstration::ENDINGS } else { "" };
-    let question = format!("{before}{examples}Task: {goal}\n{}", progress(done));
     let changes = if menu.can_write() { r#", "changes": []"# } else { "" };
+    let things: usize = task.call.arguments.iter().map(|(_, shown)| shown.things.len()).sum();
+    if things > 1 && done.is_empty() {
+        let given = task.call.arguments.iter().map(|(name, shown)| match name {
+            Some(name) => format!("{} = {}", Name(name), Json(&shown.value)),
+            None => Json(&shown.value).to_string(),
+        });
+        let verb = words(&task.call.name) + &meaning(&one_line(&task.doc));
+        let question =
+            format!("{before}{}", comparison(given, &clipped(&story.description), &verb));
+        let format =
+            format!(r#"{rules}Answer in JSON: {{"result": {}{changes}}}"#, result.outline());
+        return Wording { question, format, shown: demonstration::comparisons() };
+    }
+    let examples = if is_open && menu.can_write() { demonstration::ENDINGS } else { "" };
+    let question = format!("{before}{examples}Task: {goal}\n{}", progress(done));
     let format = match examples {
         "" => format!(
             r#"{rules}{}Answer in JSON: {{"result": {}{changes}}}"#,
@@ -182,18 +195,26 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         ),
         _ => "Do the task for the thing in the context. Answer in JSON.".to_owned(),
     };
-    Wording {
-        question,
-        format,
-        shown: if is_comparison { demonstration::comparisons() } else { &[] },
-    }
+    Wording { question, format, ..Wording::default() }
+}
+
+/// A call with several things as arguments. Listed right after the verb, the first would be copied.
+pub(super) fn comparison(given: impl Iterator<Item = String>, subject: &str, verb: &str) -> String {
+    let given: String = given.map(|each| format!("- {each}\n")).collect();
+    let (subject, verb) = (Json(subject), Json(verb));
+    format!(
+        "Given:\n{given}\nQuestion: given these, what would best suit {subject} for the task {verb}?\n"
+    )
 }
 
 /// An answer in plain text.
 pub(super) fn speech(story: &Story, before: &str, task: &Task, done: &str) -> Wording {
     let question = format!("{before}Task: {}\n{}", goal(story, task), progress(done));
-    let format = format!("{}Answer with nothing but the words of the result.", role(story));
-    Wording { question, format, ..Wording::default() }
+    Wording {
+        question,
+        format: demonstration::IN_PLAIN_TEXT.to_owned(),
+        shown: demonstration::speech(),
+    }
 }
 
 fn goal(story: &Story, task: &Task) -> String {

@@ -30,6 +30,8 @@ pub struct Query {
     pub(crate) name: Cow<'static, str>,
     /// `None` for a read.
     pub(super) arguments: Option<Vec<(Option<String>, Shown)>>,
+    /// The arguments with their private parts, where a call site could get those.
+    pub(crate) whole_arguments: Vec<Option<Value>>,
     pub(super) doc: String,
     pub(super) shape: Option<Shape>,
     pub(super) listener: Option<Listener>,
@@ -43,6 +45,7 @@ impl Query {
         Self {
             name: name.into(),
             arguments: None,
+            whole_arguments: Vec::new(),
             doc: String::new(),
             shape: None,
             listener: None,
@@ -152,15 +155,22 @@ impl Wanted {
         }
     }
 
+    /// What a written method returned, as this type. Its own serde impls know best.
+    pub(super) fn receive(&self, name: &str, value: Value) -> Result<Value> {
+        if self.is_derived && (self.check)(&value).is_ok() {
+            Ok(value)
+        } else {
+            self.convert(name, &value, true)
+        }
+    }
+
     /// A value that was settled without this type in mind, as this type.
     pub(super) fn convert(&self, name: &str, value: &Value, is_written: bool) -> Result<Value> {
         let shape = if is_written { self.shape.clone() } else { self.asked_of(name) };
         let fit = |value: &Value| {
             shape.conform_value(value).and_then(|value| (self.check)(&value).map(|()| value))
         };
-        if is_written && self.is_derived && (self.check)(value).is_ok() {
-            return Ok(value.clone());
-        }
+
         let as_text = || {
             (value.is_number() || value.is_boolean())
                 .then(|| fit(&value.to_string().into()).ok())?

@@ -9,7 +9,7 @@ use super::{Found, Mind, prompt};
 use crate::Result;
 use crate::confidence::Rating;
 use crate::schema::{Conformed, Kind, Node, Shape, pointer};
-use crate::story::{Call, Event};
+use crate::story::{Call, Event, Telling};
 
 pub(super) struct Reading {
     pub(super) value: Value,
@@ -17,7 +17,13 @@ pub(super) struct Reading {
     pub(super) rating: Rating,
 }
 
-pub(super) async fn read(mind: &mut Mind, session: &mut Session, task: &Task) -> Result<Reading> {
+/// `before` is told between the story and the question.
+pub(super) async fn read(
+    mind: &mut Mind,
+    session: &mut Session,
+    task: &Task,
+    before: &Telling,
+) -> Result<Reading> {
     let name = &*task.call.name;
     let asked = task.wanted.asked_of(name);
     let shape = Shape::record([(name, asked.clone())]);
@@ -25,12 +31,11 @@ pub(super) async fn read(mind: &mut Mind, session: &mut Session, task: &Task) ->
         let conformed = enveloped(&shape, name, node)?;
         (task.wanted.check)(&conformed.value[name]).map(|()| conformed)
     };
-    let arguments = prompt::arguments(task, session.bar);
-    let wording = prompt::read(&mind.story, &arguments.text, task, &shape);
+    let wording = prompt::read(&mind.story, &before.text, task, &shape);
     let form =
         Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: asked.is_bool() };
     let mut rated = consult(mind, session, &form).await?;
-    session.lean_on(arguments.leans_on);
+    session.lean_on(before.leans_on);
     let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(name));
     Ok(Reading { value: rated.value[name].take(), confidence, rating })
 }

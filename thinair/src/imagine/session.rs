@@ -12,7 +12,7 @@ use super::trace::Trace;
 use super::{Found, Host, Mind, Mode, Scope, Settings};
 use crate::confidence::{MOST_CONFIDENT, Rating};
 use crate::details::Details;
-use crate::members::{Callable, Invocation, Outcome};
+use crate::members::{Callable, Caller, Invocation, Outcome};
 use crate::model::{self, Model, ModelError, Reply, Request, Source, Usage};
 use crate::story::Telling;
 use crate::{Error, Result};
@@ -97,11 +97,12 @@ impl Session {
         host: &mut impl Host,
         method: &Callable,
         arguments: Value,
+        caller: Caller,
     ) -> Outcome {
         let scope = Scope { bar: self.bar, account: Some(Arc::clone(&self.account)) };
         let span = self.trace.tool(method.name());
         let invoke = || match method {
-            Callable::Own(own) => host.invoke(own.name, arguments),
+            Callable::Own(own) => host.invoke(own.name, arguments, caller),
             Callable::Added(added) => Invocation::Done(added.run(arguments)),
         };
         match span.in_scope(|| scope.enter(invoke)) {
@@ -130,9 +131,11 @@ impl Session {
             if story.stateless {
                 request.temperature = 1.0;
             }
+            let listener = request.listener.clone();
             match self.send(Arc::clone(&model), request).await {
                 Err(Error::Model { source: ModelError::TooLong(_), .. })
-                    if transcript.foldable_bytes() > 0 =>
+                    if transcript.foldable_bytes() > 0
+                        && !listener.as_ref().is_some_and(|own| own.has_heard()) =>
                 {
                     budget = Some(transcript.foldable_bytes() / 2)
                         .filter(|&half| half > 500)

@@ -16,6 +16,15 @@ use crate::story::Shown;
 /// What a written method gave.
 pub type Outcome = Result<Shown, BoxError>;
 
+/// Who a written method's result is for. A model is shown only its public part.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Caller {
+    /// Code, which asked for it by name.
+    Code,
+    /// A plan.
+    Model,
+}
+
 /// A written method that has been called.
 pub enum Invocation<'a> {
     /// It was sync, and has run.

@@ -2,6 +2,7 @@
 
 use std::ops::AddAssign;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
@@ -63,17 +64,26 @@ pub struct Request {
 
 /// Is told the pieces of a reply, in order.
 #[derive(Clone)]
-pub struct Listener(Arc<dyn Fn(&str) + Send + Sync>);
+pub struct Listener {
+    hear: Arc<dyn Fn(&str) + Send + Sync>,
+    has_heard: Arc<AtomicBool>,
+}
 
 impl Listener {
     /// A listener that calls this function.
     pub fn new(hear: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(hear))
+        Self { hear: Arc::new(hear), has_heard: Arc::default() }
     }
 
     /// Passes on the next piece.
     pub fn hear(&self, text: &str) {
-        self.0(text);
+        self.has_heard.store(true, Ordering::Relaxed);
+        (self.hear)(text);
+    }
+
+    /// If so, the request must not be made again: what was heard cannot be taken back.
+    pub(crate) fn has_heard(&self) -> bool {
+        self.has_heard.load(Ordering::Relaxed)
     }
 }
 

@@ -16,9 +16,11 @@ use serde_json::{Map, Value};
 pub use self::probes::Probe;
 pub use self::site::*;
 pub use crate::members::{
-    Constant, Field, Impl, Invocation, Marks, Outcome, Parameter, Receiver, Signature, Struct,
+    Caller, Constant, Field, Impl, Invocation, Marks, Outcome, Parameter, Receiver, Signature,
+    Struct,
 };
 use crate::model::{IntoModel, Model};
+pub use crate::story::is_hidden;
 use crate::story::{Shown, note_confidence, note_thing};
 pub use crate::thing::{End, Invoke, Reach, Returnable, Showing, Visit, Written};
 use crate::{Members, Thing};
@@ -67,7 +69,12 @@ impl TypeModel {
     }
 }
 
-pub fn no_such_method<'a, T>(_: &'a mut Thing<T>, name: &str, _: Value) -> Invocation<'a> {
+pub fn no_such_method<'a, T>(
+    _: &'a mut Thing<T>,
+    name: &str,
+    _: Value,
+    _: Caller,
+) -> Invocation<'a> {
     Invocation::Done(Err(format!("there is no written method `{name}`").into()))
 }
 
@@ -88,11 +95,15 @@ fn merge(part: Result<Shown, String>) -> Showing {
 }
 
 pub fn show_fields(value: &impl Members) -> Showing {
-    let mut fields = Vec::new();
-    value.__fields(&mut |name, shown| {
-        fields.push(merge(shown).map(|value| (name.to_owned(), value)))
+    let mut fields = Map::new();
+    let visited = value.__fields(&mut |name, shown| {
+        fields.insert(
+            name.to_owned(),
+            merge(shown).map_err(|fault| crate::Error::member(name, fault))?,
+        );
+        Ok(())
     });
-    fields.into_iter().collect()
+    visited.map(|()| fields.into()).map_err(|error| error.to_string())
 }
 
 pub fn show_variant<const N: usize>(

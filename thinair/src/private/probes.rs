@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::site::{Declared, Nobody, Sorted, Unasked, Unwritten};
 use super::{Impl, Invoke, no_such_method};
 use crate::model::BoxError;
-use crate::story::{Shown, capture};
+use crate::story::{Shown, capture, capture_whole};
 use crate::{Answer, Members, Thing};
 
 pub struct Probe<T: ?Sized>(PhantomData<fn(&T)>);
@@ -51,6 +51,13 @@ macro_rules! probe {
 probe! { __showing:
     __ShowsMembers { [T: Members + ?Sized] &Probe<T> => Public; }
     __ShowsSerialized { [T: ?Sized] Probe<T> => Serialized; }
+}
+
+// How a value is passed to code.
+probe! { __passing:
+    __PassesSerialized { [T: Serialize + ?Sized] &&Probe<T> => Whole; }
+    __PassesMembers { [T: Members + ?Sized] &Probe<T> => Public; }
+    __PassesNothing { [T: ?Sized] Probe<T> => Opaque; }
 }
 
 // What using a member gave.
@@ -176,6 +183,8 @@ mod tags {
 
     pub struct Public;
     pub struct Serialized;
+    pub struct Whole;
+    pub struct Opaque;
     pub struct NotWritten;
     pub struct Bodiless;
     pub struct Borrowed;
@@ -199,6 +208,19 @@ mod tags {
     impl Serialized {
         pub fn show<T: __Showable + ?Sized>(self, value: &T) -> Result<Shown, String> {
             capture(|| crate::thing::serialized(value))
+        }
+    }
+
+    impl Whole {
+        pub fn show<T: Serialize + ?Sized>(self, value: &T) -> Result<Shown, String> {
+            capture_whole(|| crate::thing::serialized(value))
+        }
+    }
+
+    impl Opaque {
+        /// The compiler has already complained that it cannot be shown.
+        pub fn show<T: ?Sized>(self, _: &T) -> Result<Shown, String> {
+            Err("it is not `Serialize`".into())
         }
     }
 

@@ -9,7 +9,7 @@ use super::{Impl, Reach, Returnable};
 use crate::imagine::{self, Mode, Query, Scope, check_bar};
 use crate::model::BoxError;
 use crate::story::Shown;
-use crate::{Answer, Error, Members, Result, Thing};
+use crate::{Answer, Details, Error, Members, Result, Thing};
 
 /// The receiver of a link: a thing, and how sure it is of itself.
 pub struct Subject<'a, T> {
@@ -109,6 +109,29 @@ impl Origin {
 
     pub fn fail<R>(self, name: &str, error: BoxError) -> Result<Answer<R>> {
         Err(Error::written(name, error))
+    }
+}
+
+/// What the earlier links of a chain ran and spent.
+pub struct Earlier(Option<Box<Details>>);
+
+impl Earlier {
+    #[inline]
+    pub fn of<T>(answer: &Answer<T>) -> Self {
+        Self(answer.details.clone())
+    }
+
+    #[inline]
+    pub fn before<R>(self, mut result: Result<Answer<R>>) -> Result<Answer<R>> {
+        if let Some(earlier) = self.0 {
+            let details = match &mut result {
+                Ok(answer) => &mut **answer.details.get_or_insert_default(),
+                Err(error) => error.details_mut(),
+            };
+            details.calls.splice(..0, earlier.calls);
+            details.usage += earlier.usage;
+        }
+        result
     }
 }
 
@@ -231,12 +254,18 @@ impl<R> Asking<R> {
         self
     }
 
-    pub fn argument(self, name: &str, shown: Result<Shown, String>) -> Self {
-        if self.has_arguments {
-            self
-        } else {
-            Self { query: self.query.with_shown(name, shown), ..self }
+    /// `whole` is for a method that turns out to be written, in the table.
+    pub fn argument(
+        mut self,
+        name: &str,
+        shown: Result<Shown, String>,
+        whole: Result<Shown, String>,
+    ) -> Self {
+        if !self.has_arguments {
+            self.query = self.query.with_shown(name, shown);
+            self.query.whole_arguments.push(whole.ok().map(|whole| whole.value));
         }
+        self
     }
 
     pub fn run<T: Members>(self, subject: Subject<T>) -> Result<Answer<R>>
@@ -266,7 +295,7 @@ impl Nobody {
         self
     }
 
-    pub fn argument(self, _: &str, _: Result<Shown, String>) -> Self {
+    pub fn argument(self, _: &str, _: Result<Shown, String>, _: Result<Shown, String>) -> Self {
         self
     }
 

@@ -10,6 +10,7 @@ mod describe;
 mod node;
 mod openings;
 mod portable;
+mod same;
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ use serde_json::{Number, Value};
 pub(crate) use conform::{Conformed, Decision};
 pub(crate) use node::{MAX_DEPTH, Node};
 pub(crate) use openings::Openings;
+pub(crate) use same::is_same;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Shape {

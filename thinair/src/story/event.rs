@@ -111,6 +111,14 @@ impl Call {
         found.map(|(_, shown)| &shown.value)
     }
 
+    /// The named arguments, as a JSON object.
+    pub fn to_object(&self) -> Value {
+        self.arguments
+            .iter()
+            .filter_map(|(name, shown)| Some((name.clone()?, shown.value.clone())))
+            .collect()
+    }
+
     /// What a question is remembered by. `can_drive()` and `can_drive` are the same question.
     pub(crate) fn key(&self) -> String {
         if self.arguments.is_empty() {

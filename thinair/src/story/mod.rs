@@ -12,8 +12,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use event::{Call, Ending, Event, Run, Step};
-pub use shown::Shown;
-pub(crate) use shown::{Portrait, capture, is_capturing, note_confidence, note_thing};
+pub(crate) use shown::{
+    Portrait, capture, capture_whole, is_capturing, note_confidence, note_thing,
+};
+pub use shown::{Shown, is_hidden};
 pub(crate) use telling::{Telling, Transcript, words};
 pub(crate) use text::{Json, Name, one_line};
 
@@ -31,6 +33,8 @@ pub(crate) struct Story {
     /// How many events there had been when the thing last changed.
     changed_at: usize,
     has_acted: bool,
+    /// How many attributes are fields.
+    fields: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +96,7 @@ impl Story {
             definitions,
             changed_at: 0,
             has_acted: false,
+            fields: 0,
         }
     }
 
@@ -109,6 +114,10 @@ impl Story {
         all.filter(|(key, _)| !key.contains(Call::KEY_SEPARATOR))
     }
 
+    pub(crate) fn field_count(&self) -> usize {
+        self.fields
+    }
+
     pub(crate) fn definition(&self, name: &str) -> Option<&Definition> {
         self.definitions.get(name)
     }
@@ -119,7 +128,12 @@ impl Story {
 
     /// Whether the thing is as it was when this attribute was settled.
     pub(crate) fn is_fresh(&self, attribute: &Attribute) -> bool {
-        attribute.is_written() || attribute.event + 1 >= self.changed_at
+        match attribute.owner {
+            Owner::Field | Owner::Code => true,
+            Owner::Plan => attribute.event + 1 >= self.changed_at,
+            // What a plan read on its way is from before the change that the plan made.
+            Owner::Question => attribute.event >= self.changed_at,
+        }
     }
 
     /// Whether a plan has acted on the thing since it was described.
@@ -181,17 +195,13 @@ impl Story {
         }
     }
 
-    /// Lets go of what code has taken over or given up since the story was saved.
-    pub(crate) fn retire(&mut self, is_outdated: impl Fn(&str, Option<Owner>) -> bool) {
+    /// Lets go of what was said about members that have been written since.
+    pub(crate) fn retire(&mut self, is_written: impl Fn(&str) -> bool) {
         let attributes =
-            self.attributes.iter().map(|(key, attribute)| (key, Some(attribute.owner)));
-        let named = attributes.chain(self.definitions.keys().map(|name| (name, None)));
-        let named =
-            named.filter_map(|(key, owner)| Some((key.split(Call::KEY_SEPARATOR).next()?, owner)));
-        let mut names: Vec<_> = named
-            .filter(|&(name, owner)| is_outdated(name, owner))
-            .map(|(name, _)| name.to_owned())
-            .collect();
+            self.attributes.iter().filter(|(_, attribute)| attribute.owner != Owner::Field);
+        let keys = attributes.map(|(key, _)| key).chain(self.definitions.keys());
+        let names = keys.filter_map(|key| key.split(Call::KEY_SEPARATOR).next());
+        let mut names: Vec<_> = names.filter(|name| is_written(name)).map(String::from).collect();
         names.dedup();
         for name in names {
             self.record(Event::Forgot { name });
@@ -223,7 +233,9 @@ impl Story {
 
     fn settle(&mut self, key: &str, shown: Shown, owner: Owner, leaned_on: f64) {
         let attribute = Attribute { shown, owner, leaned_on, event: self.events.len() };
-        self.attributes.insert(key.to_owned(), attribute);
+        let old = self.attributes.insert(key.to_owned(), attribute);
+        self.fields += usize::from(owner == Owner::Field);
+        self.fields -= usize::from(old.is_some_and(|old| old.owner == Owner::Field));
     }
 
     fn define(&mut self, name: &str, meaning: &str, confidence: f64) {
@@ -233,7 +245,8 @@ impl Story {
     }
 
     fn erase(&mut self, name: &str) {
-        self.attributes.remove(name);
+        let old = self.attributes.remove(name);
+        self.fields -= usize::from(old.is_some_and(|old| old.owner == Owner::Field));
         let with_arguments = format!("{name}{}", Call::KEY_SEPARATOR);
         let keys = self.attributes.range(with_arguments.clone()..).map(|(key, _)| key);
         let keys: Vec<_> =

@@ -3,7 +3,7 @@
 //! Things and answers can sit anywhere inside a value, even behind a user's own `Serialize`, which
 //! has no room for more than data. So they report to a capture on the side.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -54,6 +54,7 @@ impl Shown {
 
 thread_local! {
     static CAPTURES: RefCell<Vec<Shown>> = const { RefCell::new(Vec::new()) };
+    static IS_FOR_CODE: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Runs `show`, and gathers what the things and answers in its value report.
@@ -75,6 +76,24 @@ pub(crate) fn capture(show: impl FnOnce() -> Result<Value, String>) -> Result<Sh
     let value = show()?;
     let reports = CAPTURES.with_borrow_mut(Vec::pop).unwrap_or(Shown::certain(Value::Null));
     Ok(Shown { value, ..reports })
+}
+
+/// [`capture`] for a value that goes from code to code by way of JSON, and so must stay whole.
+pub(crate) fn capture_whole(show: impl FnOnce() -> Result<Value, String>) -> Result<Shown, String> {
+    struct Restore(bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_FOR_CODE.set(self.0);
+        }
+    }
+
+    let _restore = Restore(IS_FOR_CODE.replace(true));
+    capture(show)
+}
+
+/// Whether a private field is being serialized for a model, and must be left out.
+pub fn is_hidden<T: ?Sized>(_field: &T) -> bool {
+    is_capturing() && !IS_FOR_CODE.get()
 }
 
 /// Whether what is being serialized is for a model, and not for storage.

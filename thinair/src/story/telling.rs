@@ -5,6 +5,8 @@
 
 use std::fmt::Write;
 
+use serde_json::Value;
+
 use super::text::LINE_BREAKS;
 use super::{
     Attribute, Call, Ending, Event, Json, Name, Owner, Portrait, Shown, Step, Story, one_line,
@@ -73,11 +75,20 @@ pub(crate) struct Transcript {
     /// The events before this one are in the text, unless it has to be told afresh.
     told: Option<usize>,
     history_bytes: usize,
+    /// The first event in the text that is a yes or a no, which goes when the thing changes.
+    verdict: Option<usize>,
 }
 
 impl Default for Transcript {
     fn default() -> Self {
-        Self { telling: Telling::new(0.0), opening: None, fold: 0, told: None, history_bytes: 0 }
+        Self {
+            telling: Telling::new(0.0),
+            opening: None,
+            fold: 0,
+            told: None,
+            history_bytes: 0,
+            verdict: None,
+        }
     }
 }
 
@@ -95,7 +106,8 @@ impl Transcript {
             self.telling.bar == bar
                 && (is_current
                     || self.history_bytes > SHORT_HISTORY_BYTES
-                        && !story.events[told..].iter().any(takes_back))
+                        && !story.events[told..].iter().any(takes_back)
+                        && self.verdict.is_none_or(|event| event >= story.changed_at))
         };
         let appended = self.told.filter(can_append).is_some_and(|told| {
             let before = self.telling.text.len();
@@ -107,6 +119,11 @@ impl Transcript {
         if !appended {
             self.retell(story, table, bar, budget);
         }
+        let is_verdict =
+            |event: &Event| matches!(event, Event::Answered { value: Value::Bool(_), .. });
+        let unseen = self.told.filter(|_| appended).unwrap_or(self.fold).max(story.changed_at);
+        let first = story.events[unseen..].iter().position(is_verdict).map(|place| unseen + place);
+        self.verdict = self.verdict.filter(|_| appended).or(first);
         // A call that is still running will have another ending.
         let is_running =
             |event: &Event| matches!(event, Event::Ran(run) if run.ending == Ending::Unfinished);
@@ -249,6 +266,9 @@ impl Story {
             }
             Event::Defined { name, .. } => self.definition_line(name, index).into_iter().collect(),
             Event::Ran(run) => match &run.ending {
+                Ending::Returned(result) if result.confidence < bar => {
+                    vec![(format!("{} ran", run.call), 1.0)]
+                }
                 Ending::Returned(result) => [(run.to_string(), result.confidence)]
                     .into_iter()
                     .chain(portraits(result, 1.0))

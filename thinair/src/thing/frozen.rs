@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::{Answer, Members, Thing, python};
 use crate::details::Details;
 use crate::imagine::{Host, Mind, Settings};
-use crate::story::{Event, Owner, Story, is_capturing, note_confidence};
+use crate::story::{Event, Story, is_capturing, note_confidence};
 use crate::{Error, Result};
 
 const FORMAT: u64 = 1;
@@ -79,14 +79,9 @@ impl<T: Members> Thing<T> {
         thing.refresh()?;
         let Mind { story, written, .. } = &mut thing.mind;
         let table = written.table();
-        story.retire(|name, owner| match owner {
-            // It would leak if it has been made private, and could never change if it is gone.
-            Some(Owner::Field) => !table.is_field(name) && !table.of_struct.name.is_empty(),
-            _ => table
-                .method(name)
-                .map_or(table.is_hidden(name) || table.constant(name).is_some(), |method| {
-                    !method.is_declared()
-                }),
+        let is_taken = |name: &str| table.is_hidden(name) || table.constant(name).is_some();
+        story.retire(|name| {
+            table.method(name).map_or(is_taken(name), |method| !method.is_declared())
         });
         Ok(thing)
     }

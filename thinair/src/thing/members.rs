@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Answer, Thing};
-use crate::members::{Impl, Invocation, Struct};
+use crate::members::{Caller, Impl, Invocation, Struct};
 use crate::story::{Shown, capture, note_confidence, note_thing};
 
 /// The public part of a value, or why it has none.
 pub type Showing = Result<Value, String>;
 /// Is given each field with its name.
-pub type Visit<'a> = dyn FnMut(&str, Result<Shown, String>) + 'a;
+pub type Visit<'a> = dyn FnMut(&str, Result<Shown, String>) -> crate::Result<()> + 'a;
 /// Calls a written method by name.
-pub type Invoke<T> = for<'a> fn(&'a mut Thing<T>, &str, Value) -> Invocation<'a>;
+pub type Invoke<T> = for<'a> fn(&'a mut Thing<T>, &str, Value, Caller) -> Invocation<'a>;
 
 /// A type whose public part a model can be shown.
 ///
@@ -36,14 +36,14 @@ pub trait Members {
 
     /// Visits what counts as written state when the value is a thing's.
     #[doc(hidden)]
-    fn __fields(&self, visit: &mut Visit<'_>) {
+    fn __fields(&self, visit: &mut Visit<'_>) -> crate::Result<()> {
         match capture(|| self.__show()) {
             Ok(Shown { value: Value::Object(entries), confidence, things })
                 if things.is_empty() =>
             {
                 entries
                     .into_iter()
-                    .for_each(|(name, value)| visit(&name, Ok(Shown::guess(value, confidence))));
+                    .try_for_each(|(name, value)| visit(&name, Ok(Shown::guess(value, confidence))))
             }
             whole => visit("value", whole),
         }
@@ -103,7 +103,9 @@ impl Members for Blank {
         Ok(Value::Null)
     }
 
-    fn __fields(&self, _: &mut Visit<'_>) {}
+    fn __fields(&self, _: &mut Visit<'_>) -> crate::Result<()> {
+        Ok(())
+    }
 }
 
 impl End for Blank {}
@@ -111,8 +113,8 @@ impl Open for Blank {}
 
 impl<T: Members> Members for Thing<T> {
     fn __show(&self) -> Showing {
-        self.assignments().map_err(|error| error.to_string())?;
-        Ok(note_thing(self.current_story().portrait(self.table())))
+        let story = self.story_after(self.assignments().map_err(|error| error.to_string())?);
+        Ok(note_thing(story.portrait(self.table())))
     }
 }
 
@@ -187,9 +189,9 @@ members! {
     through [T: Members,] Vec<T> => |this| list(this);
     end [T: Members,] VecDeque<T> => |this| list(this);
     end [T: Members,] BTreeSet<T> => |this| list(this);
-    end [T: Members, S,] HashSet<T, S> => |this| list(this);
+    end [T: Members, S,] HashSet<T, S> => |this| list(this).map(sorted);
     end [K: Serialize, V: Members,] BTreeMap<K, V> => |this| map(this);
-    end [K: Serialize, V: Members, S,] HashMap<K, V, S> => |this| map(this);
+    end [K: Serialize, V: Members, S,] HashMap<K, V, S> => |this| map(this).map(sorted);
     end [A: Members, B: Members,] (A, B) => |this| list([&this.0 as &dyn Members, &this.1]);
     end [A: Members, B: Members, C: Members,] (A, B, C) => |this| list([&this.0 as &dyn Members, &this.1, &this.2]);
 
@@ -203,6 +205,16 @@ members! {
     pointer [T: Members,] RefCell<T> => |this| this.try_borrow().map_err(|error| error.to_string())?.__show();
     pointer [T: Members,] Mutex<T> => |this| this.lock().unwrap_or_else(PoisonError::into_inner).__show();
     pointer [T: Members,] RwLock<T> => |this| this.read().unwrap_or_else(PoisonError::into_inner).__show();
+}
+
+/// Equal hash collections iterate in different orders, which must not look like a change.
+fn sorted(mut collection: Value) -> Value {
+    match &mut collection {
+        Value::Array(items) => items.sort_by_cached_key(Value::to_string),
+        Value::Object(entries) => entries.sort_keys(),
+        _ => {}
+    }
+    collection
 }
 
 fn list<'a, T: Members + ?Sized + 'a>(items: impl IntoIterator<Item = &'a T>) -> Showing {

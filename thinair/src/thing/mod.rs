@@ -8,6 +8,8 @@ mod operators;
 mod python;
 mod source;
 
+use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
@@ -21,9 +23,9 @@ pub(crate) use self::members::serialized;
 pub use self::members::{Blank, End, Invoke, Members, Open, Reach, Showing, Visit, Written};
 use crate::confidence::Calibration;
 use crate::imagine::{self, Host, Limits, Meter, Mind, Settings, check_name};
-use crate::members::{Invocation, Method, Table};
+use crate::members::{Caller, Invocation, Method, Table};
 use crate::model::{self, IntoModel};
-use crate::story::{Call, Event, Owner, Run, Shown, Story, capture};
+use crate::story::{Call, Event, Owner, Run, Story, capture};
 use crate::{Error, Result};
 
 /// A value with a story, whose unwritten members a model imagines.
@@ -122,16 +124,8 @@ impl<T: Members> Thing<T> {
 
     /// An attribute as it stands, with its confidence. It asks no model, and no bar applies.
     pub fn get(&self, name: &str) -> Option<Answer> {
-        let mut field = None;
-        self.value.__fields(&mut |own, shown| {
-            field = field.take().or(shown.ok().filter(|_| own == name))
-        });
-        let found = match field {
-            Some(Shown { value, confidence, .. }) => {
-                imagine::Found { value, confidence, details: crate::Details::default() }
-            }
-            None => imagine::known(&self.mind, name)?,
-        };
+        let story = self.current_story();
+        let found = imagine::known(&story, self.table(), name)?;
         Some(self.origin().answer(
             name.to_owned(),
             found.value,
@@ -163,7 +157,7 @@ impl<T: Members> Thing<T> {
     #[must_use]
     pub fn with_method(mut self, method: Method) -> Self {
         self.mind.written.added.retain(|known| known.name() != method.name());
-        self.mind.story.retire(|name, _| name == method.name());
+        self.mind.story.retire(|name| name == method.name());
         self.mind.written.added.push(method);
         self
     }
@@ -231,24 +225,37 @@ impl<T: Members> Thing<T> {
 
     /// An event for each field that code has changed since the story last looked.
     fn assignments(&self) -> Result<Vec<Event>> {
-        let (mut events, mut fault) = (Vec::new(), None);
-        self.value.__fields(&mut |name, shown| match shown {
-            Ok(value)
-                if self
-                    .mind
-                    .story
-                    .attribute(name)
-                    .is_some_and(|old| old.owner == Owner::Field && old.shown == value) => {}
-            Ok(value) => events.push(Event::Field { name: name.to_owned(), value }),
-            Err(cause) => fault = Some(cannot_show(name, &cause)),
-        });
-        fault.map_or(Ok(events), Err)
+        let story = &self.mind.story;
+        let (mut events, mut names, mut known) = (Vec::new(), String::new(), 0);
+        self.value.__fields(&mut |name, shown| {
+            let value = shown.map_err(|fault| cannot_show(name, &fault))?;
+            let old = story.attribute(name).filter(|old| old.owner == Owner::Field);
+            known += usize::from(old.is_some());
+            names.extend([name, "\0"]);
+            if old.is_none_or(|old| old.shown != value) {
+                events.push(Event::Field { name: name.to_owned(), value });
+            }
+            Ok(())
+        })?;
+        // A map has lost a key, an enum has changed its variant, or a field is no longer `pub`.
+        if known < story.field_count() {
+            let present: HashSet<_> = names.split('\0').collect();
+            let gone = story
+                .attributes()
+                .filter(|(name, old)| old.owner == Owner::Field && !present.contains(name));
+            events.extend(gone.map(|(name, _)| Event::Forgot { name: name.to_owned() }));
+        }
+        Ok(events)
     }
 
     /// The story as the next question will find it.
-    fn current_story(&self) -> std::borrow::Cow<'_, Story> {
-        let mut story = std::borrow::Cow::Borrowed(&self.mind.story);
-        self.assignments().into_iter().flatten().for_each(|event| story.to_mut().record(event));
+    fn current_story(&self) -> Cow<'_, Story> {
+        self.story_after(self.assignments().unwrap_or_default())
+    }
+
+    fn story_after(&self, events: Vec<Event>) -> Cow<'_, Story> {
+        let mut story = Cow::Borrowed(&self.mind.story);
+        events.into_iter().for_each(|event| story.to_mut().record(event));
         story
     }
 }
@@ -270,8 +277,8 @@ impl<T: Members> Host for Thing<T> {
         Ok(())
     }
 
-    fn invoke(&mut self, method: &str, arguments: Value) -> Invocation<'_> {
-        (self.value.__table().invoke)(self, method, arguments)
+    fn invoke(&mut self, method: &str, arguments: Value, caller: Caller) -> Invocation<'_> {
+        (self.value.__table().invoke)(self, method, arguments, caller)
     }
 }
 

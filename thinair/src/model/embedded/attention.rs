@@ -33,7 +33,6 @@ pub(super) fn attend(new: &Projections, cache: &mut [[Rows; 2]], start: usize) -
             output.assign(&weights.dot(&values.extend(start, new_values)));
         }
     });
-    drop(queue);
     attended.into_raw_vec_and_offset().0
 }
 

@@ -7,12 +7,8 @@ use serde_json::{Value, json};
 use super::response::error_in;
 use crate::model::Listener;
 
-/// Gives the completion, or the event that holds an error. `has_spoken` is set by the first text.
-pub(super) fn assemble(
-    events: impl BufRead,
-    listener: &Listener,
-    has_spoken: &mut bool,
-) -> io::Result<Value> {
+/// Gives the completion, or the event that holds an error.
+pub(super) fn assemble(events: impl BufRead, listener: &Listener) -> io::Result<Value> {
     let mut texts = [
         ("content", String::new()),
         ("reasoning_content", String::new()),
@@ -36,7 +32,6 @@ pub(super) fn assemble(
             *text += choice["delta"][*field].as_str().unwrap_or_default();
         }
         if let Some(text) = choice["delta"]["content"].as_str().filter(|text| !text.is_empty()) {
-            *has_spoken = true;
             listener.hear(text);
         }
         tokens.extend(choice["logprobs"]["content"].as_array().into_iter().flatten().cloned());

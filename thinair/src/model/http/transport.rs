@@ -143,18 +143,19 @@ impl Transport {
         let (head, body) = response.into_parts();
         let is_stream = body.mime_type() == Some("text/event-stream");
         let mut body = body.into_with_config().limit(MAX_BODY_BYTES).reader();
-        let (mut bytes, mut has_spoken) = (Vec::new(), false);
+        let mut bytes = Vec::new();
         let json = match call.listener.filter(|_| is_stream) {
-            Some(listener) => {
-                events::assemble(BufReader::new(body), listener, &mut has_spoken).map(Ok)
-            }
+            Some(listener) => events::assemble(BufReader::new(body), listener).map(Ok),
             None => body.read_to_end(&mut bytes).map(|_| serde_json::from_slice(&bytes)),
         };
         let json = json.map_err(|error| self.broken(&error.into()));
         let parsed = json.and_then(|json| self.interpret(&head, json, &bytes, call.parse));
-        // What a listener has heard cannot be said again.
         parsed.map_err(|failure| {
-            if has_spoken { Failure { retry: Retry::Never, ..failure } } else { failure }
+            if call.listener.is_some_and(Listener::has_heard) {
+                Failure { retry: Retry::Never, ..failure }
+            } else {
+                failure
+            }
         })
     }
 
