@@ -1,5 +1,7 @@
 //! Things that several tests share.
 
+#![allow(dead_code, reason = "several test binaries share it")]
+
 use serde::{Deserialize, Serialize};
 use thinair::model::Scripted;
 use thinair::prelude::*;
@@ -62,7 +64,6 @@ impl Till {
         Ok(format!("a {} day", imagine!(this.mood)?))
     }
 
-    #[expect(dead_code, reason = "it is there to be out of reach")]
     fn unlock(&mut self) {
         self.pin.clear();
     }
@@ -94,4 +95,23 @@ pub fn assert_fails<T: std::fmt::Debug>(
         assert!(error.to_string().contains(text), "{text:?} is not in: {error}");
     }
     error
+}
+
+/// A small boat.
+#[thing]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Boat {
+    pub fuel_litres: f64,
+}
+
+#[thing]
+impl Boat {
+    pub const OARS: u8 = 2;
+
+    /// Adds fuel.
+    pub fn refuel(&mut self, litres: f64) -> f64 {
+        // The tank has no lid.
+        self.fuel_litres += litres;
+        self.fuel_litres
+    }
 }

@@ -10,7 +10,6 @@ mod observing;
 mod promises;
 mod random;
 mod saved;
-mod scenes;
 mod server;
 mod servers;
 mod sites;

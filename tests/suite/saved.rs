@@ -4,8 +4,7 @@ use thinair::model::Scripted;
 use thinair::prelude::*;
 use thinair::{Calibration, Result, json};
 
-use crate::fixtures::{Till, last_prompt};
-use crate::scenes::Boat;
+use crate::fixtures::{Boat, Till, last_prompt};
 
 #[test]
 fn a_python_thing_opens_with_its_bare_state_written() -> Result<()> {

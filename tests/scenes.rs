@@ -1,30 +1,16 @@
 //! The thirteen scenes that thinair inherits from the Python library.
 
+#[path = "suite/fixtures.rs"]
+mod fixtures;
+#[path = "suite/server.rs"]
+mod server;
+
 use thinair::model::{BoxError, Message, Model, Scripted};
 use thinair::prelude::*;
 use thinair::{Error, Event, Result, Step, json};
 
-use crate::fixtures::{assert_fails, last_prompt, words};
+use crate::fixtures::{Boat, assert_fails, last_prompt, words};
 use crate::server::{Server, completion};
-
-/// A small boat.
-#[thing]
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Boat {
-    pub fuel_litres: f64,
-}
-
-#[thing]
-impl Boat {
-    pub const OARS: u8 = 2;
-
-    /// Adds fuel.
-    pub fn refuel(&mut self, litres: f64) -> f64 {
-        // The tank has no lid.
-        self.fuel_litres += litres;
-        self.fuel_litres
-    }
-}
 
 fn boat(model: &Scripted) -> Thing<Boat> {
     Thing::of(Boat { fuel_litres: 0.0 }, "a skiff").with_model(model.clone())
