@@ -126,12 +126,12 @@ fn trip() -> Result<f64> {
 }
 
 fn choice() -> Result<String> {
-    println!("\nThings as arguments: a vet who tows a horse trailer and must have a tow bar");
+    println!("\nThings as arguments: a hill farmer who needs four-wheel drive");
     let saloon = Thing::of(Car, "a frugal saloon with a small boot");
     let suv = Thing::of(Car, "a big four-wheel drive with a tow bar");
     let roadster = Thing::of(Car, "a low two-seat roadster");
-    let mut customer = Thing::new("a vet who tows a horse trailer and must have a tow bar");
-    let pick = imagine!(customer.prefers(&saloon, &suv, &roadster, returns = { choice: String }))?;
+    let mut customer = Thing::new("a hill farmer who needs four-wheel drive");
+    let pick = imagine!(customer.prefers(&saloon, &suv, &roadster, returns = { choice: String, why: String }))?;
     show("customer.prefers(..)", &pick);
     Ok(pick.into_value().choice)
 }

@@ -1,9 +1,12 @@
 //! Where two features meet, and a promise could slip between them.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::mpsc::{Sender, channel};
 
 use serde::{Deserialize, Serialize};
-use thinair::model::Scripted;
+use thinair::model::{
+    BoxError, Capabilities, Message, Model, ModelError, Reply, Request, Scripted,
+};
 use thinair::prelude::*;
 use thinair::{Result, json};
 
@@ -239,5 +242,29 @@ fn a_plans_write_takes_the_type_that_is_asked_for() -> Result<()> {
     let mut door = words("a door", &model);
     imagine!(door.open())?;
     assert!(imagine!(door.is_open)? == true && imagine!(door.width).returns::<u8>()? == 90);
+    Ok(())
+}
+
+#[test]
+fn a_stateless_thing_leaves_no_call_to_chance() -> Result<()> {
+    struct Watched(Scripted, Sender<f64>);
+    impl Model for Watched {
+        fn complete(&self, messages: &[Message]) -> Result<String, BoxError> {
+            self.0.complete(messages)
+        }
+        fn respond(&self, request: &Request) -> Result<Reply, ModelError> {
+            self.1.send(request.temperature).unwrap();
+            self.0.respond(request)
+        }
+        fn capabilities(&self) -> Capabilities {
+            self.0.capabilities()
+        }
+    }
+    let model = Scripted::new().answer("red", 0.5).answer("ok", 0.9);
+    let (sender, temperatures) = channel();
+    let mut till = till(&model).stateless().with_model(Watched(model, sender));
+    imagine!(till.color)?;
+    imagine!(till.work())?;
+    assert_eq!(temperatures.try_iter().collect::<Vec<_>>(), [1.0, 0.0]);
     Ok(())
 }

@@ -12,7 +12,6 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why there is no answer. The thing stays usable after any of these.
 ///
 /// An error can come after written methods have run: see [`Error::details`] before trying again.
-#[derive(Debug)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's doc covers its fields")]
 pub enum Error {
@@ -64,6 +63,18 @@ impl Error {
     /// The written calls that ran before the error, and what was spent.
     pub fn details(&self) -> &Details {
         details_of!(self)
+    }
+
+    pub(crate) fn kind(&self) -> &'static str {
+        match self {
+            Self::LowConfidence { .. } => "LowConfidence",
+            Self::ContinuationLimit { .. } => "ContinuationLimit",
+            Self::Written { .. } => "Written",
+            Self::Model { .. } => "Model",
+            Self::InvalidReply { .. } => "InvalidReply",
+            Self::Member { .. } => "Member",
+            Self::Frozen { .. } => "Frozen",
+        }
     }
 
     pub(crate) fn details_mut(&mut self) -> &mut Details {
@@ -123,6 +134,13 @@ impl fmt::Display for Error {
         calls.try_for_each(|(index, run)| {
             write!(f, "{} {run}", if index == 0 { "; before that," } else { "," })
         })
+    }
+}
+
+/// The message, since this is what a person reads when `main` returns the error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {self}", self.kind())
     }
 }
 

@@ -29,6 +29,8 @@ pub(super) struct Form<'a> {
     pub(super) fit: &'a (dyn Fn(&Node) -> Result<Conformed, String> + Sync),
     /// Whether the record's one field is a bool, which is better asked as a plain question.
     pub(super) is_yes_or_no: bool,
+    /// Whether the reply may call a method that has effects, which must not be left to chance.
+    pub(super) may_act: bool,
 }
 
 /// How a form is asked for.
@@ -63,7 +65,11 @@ pub(super) async fn consult(
         // A model that goes in circles will not get out of them by its likeliest words.
         let is_stuck =
             faults.len() > 1 || faults.iter().any(|fault| fault.reason.starts_with(CUT_OFF));
-        let temperature = if is_stuck { 0.7 } else { 0.0 };
+        let temperature = match (mind.story.stateless && !form.may_act, is_stuck) {
+            (true, _) => 1.0,
+            (false, true) => 0.7,
+            (false, false) => 0.0,
+        };
         let reply = session
             .ask(mind, |context| form.request(context, manner, faults.last(), temperature))
             .await?;

@@ -82,7 +82,14 @@ async fn each(
         };
         let mind = host.mind();
         let wording = prompt::attributes(&mind.story, &shape);
-        let form = Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: false };
+        let form = Form {
+            name,
+            wording,
+            shape: shape.clone(),
+            fit: &fit,
+            is_yes_or_no: false,
+            may_act: false,
+        };
         let rated = consult(mind, session, &form).await?;
         for field in fields.iter().filter(|field| rated.value.get(&field.name).is_some()) {
             let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(&field.name));

@@ -160,6 +160,7 @@ impl<H: Host> Plan<'_, H> {
             shape: menu.shape(),
             fit: &fit,
             is_yes_or_no: false,
+            may_act: menu.has_options() && !task.is_question(),
         };
         let Rated { value: reply, rating } = consult(mind, self.session, &form).await?;
         match (menu.next(&reply), &task.listener) {

@@ -32,8 +32,14 @@ pub(super) async fn read(
         (task.wanted.check)(&conformed.value[name]).map(|()| conformed)
     };
     let wording = prompt::read(&mind.story, &before.text, task, &shape);
-    let form =
-        Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: asked.is_bool() };
+    let form = Form {
+        name,
+        wording,
+        shape: shape.clone(),
+        fit: &fit,
+        is_yes_or_no: asked.is_bool(),
+        may_act: false,
+    };
     let mut rated = consult(mind, session, &form).await?;
     session.lean_on(before.leans_on);
     let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(name));

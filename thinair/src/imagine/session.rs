@@ -128,9 +128,6 @@ impl Session {
             let mut request = build(&context.text);
             self.leans_on = self.leans_on.min(context.leans_on);
             request.max_tokens = request.max_tokens.min(self.settings.limits.reply_tokens);
-            if story.stateless {
-                request.temperature = 1.0;
-            }
             let listener = request.listener.clone();
             match self.send(Arc::clone(&model), request).await {
                 Err(Error::Model { source: ModelError::TooLong(_), .. })

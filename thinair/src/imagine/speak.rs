@@ -31,6 +31,7 @@ pub(super) async fn speak(
         heard: String::new(),
         passed_on: 0,
     }));
+    let temperature = if mind.story.stateless { 1.0 } else { 0.0 };
     let request = |context: &str| {
         let relay = Arc::clone(&relay);
         let listener = Listener::new(move |text| {
@@ -39,6 +40,7 @@ pub(super) async fn speak(
         Request {
             listener: Some(listener),
             max_tokens: usize::MAX,
+            temperature,
             ..Request::new(prompt::messages(context, &wording, Manner::Json, None))
         }
     };

@@ -11,9 +11,9 @@ use tracing::field::Empty;
 use tracing::{Span, info_span};
 
 use super::Found;
+use crate::Result;
 use crate::model::{Message, Model, ModelError, Reply, Request, Usage, is_on};
 use crate::story::{Json, Run, Step};
-use crate::{Error, Result};
 
 static PRINTS: LazyLock<bool> = LazyLock::new(|| is_on("THINAIR_DEBUG"));
 static KEEPS_TEXT: LazyLock<bool> =
@@ -57,7 +57,7 @@ impl Trace {
                 );
             }
             Err(error) => {
-                self.span.record("error.type", kind_of(error));
+                self.span.record("error.type", error.kind());
                 self.print("└", error, "");
             }
         }
@@ -156,16 +156,4 @@ fn record_usage(span: &Span, usage: Usage) {
 
 fn parts(message: &Message) -> serde_json::Value {
     json!({"role": message.role, "parts": [{"type": "text", "content": message.content}]})
-}
-
-fn kind_of(error: &Error) -> &'static str {
-    match error {
-        Error::LowConfidence { .. } => "low_confidence",
-        Error::ContinuationLimit { .. } => "continuation_limit",
-        Error::Written { .. } => "written",
-        Error::Model { .. } => "model",
-        Error::InvalidReply { .. } => "invalid_reply",
-        Error::Member { .. } => "member",
-        Error::Frozen { .. } => "frozen",
-    }
 }
