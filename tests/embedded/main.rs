@@ -43,11 +43,12 @@ fn gap(tiny: &Tiny, model: &Embedded, text: &str) -> f64 {
         if !token.alternatives.is_empty() {
             let logits = tiny.reference(&tokens).unwrap();
             let total = f64::from(logits.iter().map(|logit| logit.exp()).sum::<f32>().ln());
-            for (bytes, probability) in
-                token.alternatives.iter().chain([&(token.bytes.clone(), token.probability)])
-            {
+            let own = (token.bytes.clone(), token.probability);
+            // A control token has no bytes to tell it by.
+            let each = token.alternatives.iter().filter(|(bytes, _)| bytes.len() == 1);
+            for (bytes, probability) in each.chain([&own]) {
                 let theirs = f64::from(logits[usize::from(bytes[0])]) - total;
-                gap = gap.max(((probability * token.allowed).ln() - theirs).abs());
+                gap = gap.max((probability.ln() - theirs).abs());
                 compared += 1;
             }
         }

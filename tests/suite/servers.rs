@@ -68,6 +68,30 @@ fn an_api_at_a_path_without_a_version_is_found() -> Result<()> {
 }
 
 #[test]
+fn a_number_that_a_grammar_may_have_cut_is_asked_for_without_one() -> Result<()> {
+    for (cut, whole) in [
+        ("1844674407370955", "18446744073709551615"),
+        ("-9223372036854775", "-9223372036854775808"),
+        ("0.0000000000000000", "0.000000000000000025"),
+        ("4111111111111111", "4111111111111111"),
+    ] {
+        let server = Server::start(move |request| {
+            let number = if request.body.get("response_format").is_some() { cut } else { whole };
+            completion(&format!(r#"{{"reading": ["say \"", {number}]}}"#))
+        });
+        let model = Http::new(&server.url());
+        for _ in 0..2 {
+            let answer = imagine!((Thing::new("a meter").with_model(model.clone())).reading)?;
+            assert_eq!(answer[1], whole.parse::<Value>().unwrap());
+            assert_eq!(Answer::details(&answer).usage.requests, 2);
+        }
+    }
+    let server = Server::start(|_| completion(r#"{"color": "no. 4111111111111111"}"#));
+    assert_eq!(Answer::details(&color(&Http::new(&server.url()))?).usage.requests, 1);
+    Ok(())
+}
+
+#[test]
 fn an_unreachable_server_gives_both_ways_out() {
     let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     assert_fails(

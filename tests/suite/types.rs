@@ -125,6 +125,15 @@ fn fields_keep_their_order_and_docs_reach_the_model() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_grammar_is_given_stated_bounds_and_not_the_types_range() -> Result<()> {
+    let server = Server::start(|_| completion(r#"{"marks": [200, 4]}"#));
+    imagine!((Thing::new("a test").with_model(server.url())).marks).returns::<(u8, Stars)>()?;
+    let sent = &schema_sent(&server)["properties"]["marks"]["properties"];
+    assert!(sent["0"].get("maximum").is_none() && sent["1"]["maximum"] == 5, "{sent}");
+    Ok(())
+}
+
 #[track_caller]
 fn assert_sent_back<T: Returnable + Debug>(value: Value, reason: &str) {
     let model = Scripted::new().text(json!({"content": value, "confidence": 0.9}).to_string());

@@ -3,6 +3,7 @@
 mod agreement;
 mod calibration;
 mod tokens;
+mod verdicts;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use serde_json::Value;
 pub(crate) use self::agreement::agreement;
 pub use self::calibration::{Calibration, CalibrationError};
 pub(crate) use self::tokens::from_tokens;
+pub(crate) use self::verdicts::{Verdict, from_verdicts};
 use crate::model::Source;
 
 /// The highest confidence of anything that a model produced. It still prints below 1.00.
@@ -60,6 +62,11 @@ pub struct Evidence {
 impl Field {
     pub(crate) fn new(path: &str, confidence: f64) -> Self {
         Self { path: path.to_owned(), confidence, runners_up: Vec::new(), evidence: None }
+    }
+
+    /// The probability of the value among its runners-up.
+    pub(crate) fn share(&self) -> f64 {
+        1.0 - self.runners_up.iter().map(|(_, p)| p).sum::<f64>()
     }
 }
 

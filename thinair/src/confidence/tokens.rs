@@ -86,8 +86,8 @@ impl Spelt<'_> {
             named.into_iter().for_each(|(literal, p)| rivals[literal] += share * p / total);
             share *= same / total;
             count += 1.0;
-            if is_closed && other > 0.0 && openings.literals.len() > 1 {
-                legal = legal.min((total + undecided) * token.allowed);
+            if !is_closed || (other > 0.0 && openings.literals.len() > 1) {
+                legal = legal.min(total + undecided);
             }
         }
         let is_prose =
@@ -110,7 +110,7 @@ impl Spelt<'_> {
     }
 }
 
-/// A model that wanted none of the options is not sure of the one that it was left with.
+/// A model that wanted nothing that is legal is not sure of what it was left with.
 fn willingness(legal_mass: f64) -> f64 {
     (2.0 * legal_mass).clamp(0.0, 1.0).sqrt()
 }

@@ -104,6 +104,26 @@ pub(super) async fn consult(
     }
 }
 
+/// One request, with no correction. `None` if the model says something else than yes or no, or
+/// gives no probabilities for it.
+pub(super) async fn chance_of_yes(
+    mind: &mut Mind,
+    session: &mut Session,
+    name: &str,
+    wording: Wording,
+) -> Result<Option<f64>> {
+    let (shape, manner) = (Shape::from(Kind::Bool), Manner::OneWord);
+    let fit = |node: &Node| shape.conform(node);
+    let form =
+        Form { name, wording, shape: shape.clone(), fit: &fit, is_yes_or_no: true, may_act: false };
+    let reply = session.ask(mind, |context| form.request(context, manner, None, 0.0)).await?;
+    let accepted = accept(&reply, &form, manner, &mind.story, session.context()).ok();
+    Ok(accepted.and_then(|Accepted { conformed, .. }| {
+        let share = confidence::from_tokens(&reply, &conformed.decisions)?.first()?.share();
+        Some(if conformed.value == true { share } else { 1.0 - share })
+    }))
+}
+
 pub(super) fn invalid(name: &str, reply: Reply, reason: String) -> Error {
     Error::InvalidReply {
         name: name.to_owned(),

@@ -23,6 +23,7 @@ mod plan;
 mod prompt;
 mod query;
 mod read;
+mod reconsider;
 mod reply;
 mod scope;
 mod session;

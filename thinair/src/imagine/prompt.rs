@@ -6,6 +6,8 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+use serde_json::Value;
+
 use super::accept::Fault;
 use super::consult::Manner;
 use super::demonstration;
@@ -106,6 +108,22 @@ pub(super) fn read(story: &Story, before: &str, task: &Task, reply: &Shape) -> W
     Wording { question, format, ..Wording::default() }
 }
 
+/// Whether an attribute has this one of its options.
+pub(super) fn is_it(story: &Story, before: &str, attribute: &Field, option: &Value) -> Wording {
+    let Field { name, shape, .. } = attribute;
+    let word = match option.as_str() {
+        Some(word) => words(word),
+        None if story.documents.is_empty() => "none".to_owned(),
+        None => "not stated".to_owned(),
+    };
+    let [of_name, of_option] = [shape.doc.as_deref(), shape.doc_of(option)]
+        .map(|doc| meaning(&one_line(doc.unwrap_or_default())));
+    let (name, now) = (words(name), if story.has_changed() { " now" } else { "" });
+    let question =
+        format!("{before}Question: is its {name}{of_name}{now} {}{of_option}?\n", Json(&*word));
+    Wording { question, ..Wording::default() }
+}
+
 /// Several attributes at once.
 pub(super) fn attributes(story: &Story, reply: &Shape) -> Wording {
     let names: Vec<_> = reply.fields().iter().map(|field| words(&field.name)).collect();
@@ -127,6 +145,7 @@ fn question(story: &Story, task: &Task) -> String {
     let asked = match name.split_once(' ').filter(|_| is_yes_or_no(&task.call.name)) {
         Some(("has", rest)) => format!("does it have {rest}"),
         Some((verb, rest)) => format!("{verb} it {rest}"),
+        None if task.wanted.shape.is_bool() => format!("is it {}", Json(&*name)),
         None => format!("what is its {name}"),
     };
     format!("{asked}{}{with}?{}", if story.has_changed() { " now" } else { "" }, meaning(&doc))
@@ -196,6 +215,19 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         _ => "Do the task for the thing in the context. Answer in JSON.".to_owned(),
     };
     Wording { question, format, ..Wording::default() }
+}
+
+/// Whether this method is the one to call next.
+pub(super) fn calls_for(story: &Story, before: &str, task: &Task, done: &str, tool: &Tool) -> Wording {
+    let (goal, name) = (goal(story, task), words(&tool.name));
+    let question = format!(
+        "{before}Task: {goal}\n{}Question: does the task {}call for {}{}?\n",
+        progress(done),
+        if done.is_empty() { "" } else { "now " },
+        Json(&*name),
+        meaning(&tool.doc),
+    );
+    Wording { question, ..Wording::default() }
 }
 
 /// A call with several things as arguments. Listed right after the verb, the first would be copied.

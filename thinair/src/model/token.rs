@@ -7,25 +7,22 @@ use serde::{Deserialize, Serialize};
 pub struct Token {
     /// The token's text, which may be part of a character.
     pub bytes: Vec<u8>,
-    /// How likely the model found it, at temperature one.
+    /// How likely the model found it, at temperature one and, if that is known, before any grammar.
     pub probability: f64,
     /// The likeliest other tokens, each with its probability.
     pub alternatives: Vec<(Vec<u8>, f64)>,
-    /// Where the probabilities are those left after a grammar, the share of the model's own
-    /// probability that the grammar allowed. One where that is not known.
-    pub allowed: f64,
 }
 
 impl Token {
     /// A token with no known alternatives.
     pub fn new(bytes: impl Into<Vec<u8>>, probability: f64) -> Self {
-        Self { bytes: bytes.into(), probability, alternatives: Vec::new(), allowed: 1.0 }
+        Self { bytes: bytes.into(), probability, alternatives: Vec::new() }
     }
 }
 
-/// A token in a recording: `["Yes", 0.9, 1.0, [["No", 0.1]]]`.
+/// A token in a recording: `["Yes", 0.9, [["No", 0.1]]]`.
 #[derive(Serialize, Deserialize)]
-struct Stored(Piece, f64, f64, Vec<(Piece, f64)>);
+struct Stored(Piece, f64, Vec<(Piece, f64)>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
@@ -41,17 +38,17 @@ impl From<Token> for Stored {
                 .map_or_else(|error| Piece::Bytes(error.into_bytes()), Piece::Text)
         };
         let alternatives = token.alternatives.into_iter().map(|(bytes, p)| (piece(bytes), p));
-        Self(piece(token.bytes), token.probability, token.allowed, alternatives.collect())
+        Self(piece(token.bytes), token.probability, alternatives.collect())
     }
 }
 
 impl From<Stored> for Token {
-    fn from(Stored(own, probability, allowed, alternatives): Stored) -> Self {
+    fn from(Stored(own, probability, alternatives): Stored) -> Self {
         let bytes = |piece| match piece {
             Piece::Text(text) => text.into_bytes(),
             Piece::Bytes(bytes) => bytes,
         };
         let alternatives = alternatives.into_iter().map(|(piece, p)| (bytes(piece), p)).collect();
-        Self { bytes: bytes(own), probability, alternatives, allowed }
+        Self { bytes: bytes(own), probability, alternatives }
     }
 }

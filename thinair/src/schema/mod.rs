@@ -180,6 +180,20 @@ impl Shape {
         matches!(*self.kind, Kind::Bool)
     }
 
+    /// Whether it is one of a few words, or null.
+    pub(crate) fn is_choice(&self) -> bool {
+        let is_word =
+            |variant: &Self| matches!(*variant.kind, Kind::Const(Value::String(_) | Value::Null));
+        matches!(&*self.kind, Kind::Union(variants) if variants.iter().all(is_word))
+    }
+
+    /// The doc of the variant that is this constant.
+    pub(crate) fn doc_of(&self, constant: &Value) -> Option<&str> {
+        let Kind::Union(variants) = &*self.kind else { return None };
+        let is_it = |variant: &&Self| matches!(&*variant.kind, Kind::Const(own) if own == constant);
+        variants.iter().find(is_it)?.doc.as_deref()
+    }
+
     pub(crate) fn is_null(&self) -> bool {
         matches!(*self.kind, Kind::Const(Value::Null))
     }

@@ -158,7 +158,8 @@ fn any(depth: u8) -> Shape {
 
 fn number(rules: &NumberRules) -> Value {
     let mut schema = json!({"type": if rules.whole { "integer" } else { "number" }});
-    for (keyword, bound) in rules.range.iter().chain(&rules.bounds) {
+    // The Rust type's range is left to the check: held to a `u8`, a grammar would end 300 at 30.
+    for (keyword, bound) in &rules.bounds {
         // Grammars are built with floats, which cannot hold a 64-bit bound, and few know multiples.
         let is_small = bound.as_f64().is_some_and(|bound| bound.abs() < 1e15);
         if is_small && *keyword != "multipleOf" {

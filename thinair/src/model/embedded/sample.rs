@@ -6,48 +6,48 @@ use super::Result;
 use super::vocabulary::Vocabulary;
 use crate::model::Token;
 
-const ALTERNATIVES: usize = 20;
+const ALLOWED_ALTERNATIVES: usize = 20;
+/// What the grammar ruled out shows whether the model would rather have said something else.
+const BARRED_ALTERNATIVES: usize = 8;
 
 pub(super) fn sample(
     logits: &[f32],
-    allowed: &SimpleVob,
+    mask: &SimpleVob,
     temperature: f64,
     vocabulary: &Vocabulary,
 ) -> Result<(u32, Token)> {
-    let mut candidates = Vec::with_capacity(allowed.num_set());
-    allowed
-        .iter_set_entries(|id| candidates.extend(logits.get(id).map(|&logit| (id as u32, logit))));
-    let everything = log_sum_exp(logits.iter().copied());
-    let total = log_sum_exp(candidates.iter().map(|&(_, logit)| logit));
-    if !total.is_finite() || !everything.is_finite() {
+    let total = log_sum_exp(logits.iter().copied());
+    if !total.is_finite() {
         return Err("the model's output is not a number: its weights may be damaged".into());
     }
+    let (mut allowed, barred): (Vec<_>, Vec<_>) =
+        (0..).zip(logits.iter().copied()).partition(|&(id, _)| mask.is_allowed(id));
 
     // Adding Gumbel noise and taking the best is sampling, and at temperature zero it is greedy.
     let noise =
         || if temperature > 0.0 { -temperature * (-fastrand::f64().ln()).ln() } else { 0.0 };
-    let noisy = candidates.iter().map(|&(id, logit)| (id, logit, f64::from(logit) + noise()));
+    let noisy = allowed.iter().map(|&(id, logit)| (id, logit, f64::from(logit) + noise()));
     let (chosen, logit, _) =
         noisy.max_by(|a, b| a.2.total_cmp(&b.2)).ok_or("the grammar allows no token")?;
 
-    let likelier = |a: &(u32, f32), b: &(u32, f32)| b.1.total_cmp(&a.1);
-    candidates.retain(|&(id, _)| id != chosen);
-    if candidates.len() > ALTERNATIVES {
-        candidates.select_nth_unstable_by(ALTERNATIVES, likelier);
-        candidates.truncate(ALTERNATIVES);
-    }
-    candidates.sort_by(likelier);
+    allowed.retain(|&(id, _)| id != chosen);
+    let others = [likeliest(allowed, ALLOWED_ALTERNATIVES), likeliest(barred, BARRED_ALTERNATIVES)];
     let probability = |logit: f32| (f64::from(logit) - total).exp();
-    let token = Token {
-        bytes: vocabulary.bytes(chosen),
-        probability: probability(logit),
-        alternatives: candidates
-            .iter()
-            .map(|&(id, logit)| (vocabulary.bytes(id), probability(logit)))
-            .collect(),
-        allowed: (total - everything).exp().min(1.0),
-    };
-    Ok((chosen, token))
+    let alternatives = likeliest(others.concat(), usize::MAX)
+        .into_iter()
+        .map(|(id, logit)| (vocabulary.bytes(id), probability(logit)))
+        .collect();
+    Ok((chosen, Token { alternatives, ..Token::new(vocabulary.bytes(chosen), probability(logit)) }))
+}
+
+fn likeliest(mut tokens: Vec<(u32, f32)>, count: usize) -> Vec<(u32, f32)> {
+    let likelier = |a: &(u32, f32), b: &(u32, f32)| b.1.total_cmp(&a.1);
+    if tokens.len() > count {
+        tokens.select_nth_unstable_by(count, likelier);
+        tokens.truncate(count);
+    }
+    tokens.sort_by(likelier);
+    tokens
 }
 
 fn log_sum_exp(logits: impl Iterator<Item = f32> + Clone) -> f64 {

@@ -1,5 +1,8 @@
 //! What one server accepts, and how to ask for less when it objects.
 
+use std::sync::LazyLock;
+
+use regex_lite::Regex;
 use serde_json::{Map, Value, json};
 
 use super::response::mentions;
@@ -60,6 +63,9 @@ const OBJECTIONS: &[(&[&str], Feature, usize)] = &[
     ),
 ];
 
+/// llama.cpp's grammars, which Ollama uses too, end a run of digits after this many.
+const GRAMMAR_DIGITS: usize = 16;
+
 /// Replies in a row without probabilities, after which a server is taken to give none.
 const PATIENCE: u8 = 2;
 
@@ -80,6 +86,10 @@ impl Dialect {
         has_next
     }
 
+    fn format(&self) -> Option<&'static str> {
+        FORMATS[self.setting(Feature::Format).max(self.setting(Feature::OwnSchema))]
+    }
+
     pub(super) fn body(
         &self,
         model: &str,
@@ -91,8 +101,7 @@ impl Dialect {
         let top_logprobs = TOP_LOGPROBS[self.setting(Feature::Logprobs)];
         let temperature =
             SENDS_TEMPERATURE[self.setting(Feature::Temperature)].then_some(request.temperature);
-        let format = FORMATS[self.setting(Feature::Format).max(self.setting(Feature::OwnSchema))];
-        let response_format = match (&request.format, format) {
+        let response_format = match (&request.format, self.format()) {
             (Format::Json(schema), Some(kind @ "json_schema")) => {
                 json!({"type": kind, kind: {"name": "reply", "strict": true, "schema": schema}})
             }
@@ -126,6 +135,21 @@ impl Dialect {
 
     pub(super) fn allow_thinking(&mut self) -> bool {
         self.step_down(Feature::Thinking, THINKING_TOKENS.len())
+    }
+
+    /// Drops the grammar if it may have cut a number of this reply short, and says whether it did.
+    pub(super) fn allow_longer_numbers(&mut self, request: &Request, reply: &Reply) -> bool {
+        static STRING_OR_DIGITS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|\d+"#).expect("a valid pattern"));
+
+        let is_longest = |text: &str| text.len() == GRAMMAR_DIGITS && !text.starts_with('"');
+        let is_doubtful = matches!(request.format, Format::Json(_))
+            && self.format().is_some()
+            && STRING_OR_DIGITS.find_iter(&reply.text).any(|found| is_longest(found.as_str()));
+        if is_doubtful {
+            self.settings[Feature::OwnSchema as usize] = FORMATS.len() - 1;
+        }
+        is_doubtful
     }
 
     /// Keeps what made a request succeed.

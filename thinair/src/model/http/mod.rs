@@ -192,7 +192,10 @@ impl Http {
         let mut wasted = Usage::default();
         loop {
             match self.post(request, &dialect) {
-                Ok(completion) if completion.ran_out_thinking() && dialect.allow_thinking() => {
+                Ok(completion)
+                    if (completion.ran_out_thinking() && dialect.allow_thinking())
+                        || dialect.allow_longer_numbers(request, &completion.reply) =>
+                {
                     wasted += completion.reply.usage;
                 }
                 Ok(mut completion) => {
