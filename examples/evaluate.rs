@@ -1,6 +1,6 @@
 //! Answers the first rows of a labelled data file, and prints one result for each, as JSON Lines.
 //!
-//! `cargo run --release --example evaluate -- FILE ROWS [SKIP]`
+//! `cargo run --release --example evaluate -- FILE ROWS [SKIP] [--no-logprobs]`
 //!
 //! docs/confidence.md describes the files. A row's `id` and `expect` never reach the model.
 
@@ -11,6 +11,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
+use thinair::model::{BoxError, Message, Model, ModelError, Reply, Request};
 use thinair::prelude::*;
 use thinair::{Details, Method, Query, Value, json};
 
@@ -20,11 +21,14 @@ fn main() -> ExitCode {
 }
 
 fn evaluate() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    let mut arguments: Vec<_> = std::env::args().skip(1).collect();
+    if arguments.pop_if(|last| last == "--no-logprobs").is_some() {
+        Thing::defaults(WithoutProbabilities(common::model()));
+    }
     let (path, rows, skip) = match &arguments[..] {
         [path, rows] => (path, rows.parse()?, 0),
         [path, rows, skip] => (path, rows.parse()?, skip.parse()?),
-        _ => return Err("usage: evaluate FILE ROWS [SKIP]".into()),
+        _ => return Err("usage: evaluate FILE ROWS [SKIP] [--no-logprobs]".into()),
     };
     let text = std::fs::read_to_string(path).map_err(|error| format!("{path}: {error}"))?;
     // Loading the model is not any one row's cost, as starting a server is not.
@@ -35,6 +39,21 @@ fn evaluate() -> Result<(), Box<dyn Error>> {
         println!("{}", result(&row.map_err(|error| format!("{path}: {error}"))?));
     }
     Ok(())
+}
+
+/// The same model as it would be behind a server that gives no token probabilities.
+struct WithoutProbabilities(Arc<dyn Model>);
+
+impl Model for WithoutProbabilities {
+    fn complete(&self, messages: &[Message]) -> Result<String, BoxError> {
+        self.0.complete(messages)
+    }
+
+    fn respond(&self, request: &Request) -> Result<Reply, ModelError> {
+        let mut reply = self.0.respond(request)?;
+        reply.tokens.clear();
+        Ok(reply)
+    }
 }
 
 fn result(row: &Value) -> Value {

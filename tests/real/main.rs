@@ -5,6 +5,7 @@
 #[path = "../../examples/common/mod.rs"]
 #[expect(dead_code, reason = "only the choice of model is needed")]
 mod common;
+mod doubt;
 #[path = "../suite/kinds.rs"]
 mod kinds;
 mod round_trips;

@@ -4,23 +4,41 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use thinair::model::{Message, Model, Scripted, Source};
 use thinair::prelude::*;
-use thinair::{Calibration, Query, Result, Value, json};
+use thinair::{Calibration, Limits, Query, Result, Value, json};
 
 use crate::fixtures::{assert_fails, last_prompt, words};
 use crate::server::{Server, completion_body, status};
 
 /// Each token is the list that a server would give for it, the one that was written first.
-fn ask(schema: Value, tokens: &[&[(&str, f64)]]) -> Answer {
+fn reply(tokens: &[&[(&str, f64)]]) -> Value {
     let entry = |&(token, p): &(&str, f64)| json!({"token": token, "logprob": p.ln()});
     let listed = |top: &&[(&str, f64)]| json!({"token": top[0].0, "logprob": top[0].1.ln(), "top_logprobs": top.iter().map(entry).collect::<Value>()});
     let mut body = completion_body(&tokens.iter().map(|top| top[0].0).collect::<String>());
     body["choices"][0]["logprobs"]["content"] = tokens.iter().map(listed).collect();
-    let server = Server::start(move |_| status(200, &body));
-    Thing::imagine(
-        &mut Thing::new("a thing").with_model(server.url()),
-        Query::read("x").with_schema(&schema),
-    )
-    .unwrap()
+    body
+}
+
+fn read_x(thing: Thing, server: &Server, schema: Value) -> Answer {
+    let query = Query::read("x").with_schema(&schema);
+    Thing::imagine(&mut thing.with_model(server.url()), query).unwrap()
+}
+
+fn ask(schema: Value, tokens: &[&[(&str, f64)]]) -> Answer {
+    let body = reply(tokens);
+    read_x(Thing::new("a thing"), &Server::start(move |_| status(200, &body)), schema)
+}
+
+/// Makes the `first` choice among the options, and says yes to each with its probability.
+fn judge(first: &[(&str, f64)], yeses: &'static [(&str, f64)]) -> Server {
+    let choice = reply(&[OPEN, first, CLOSE]);
+    Server::start(move |request| {
+        let is_asked =
+            |(word, _): &&(&str, f64)| request.prompt().contains(&format!("\"{word}\"?"));
+        match yeses.iter().find(is_asked) {
+            Some(&(_, yes)) => status(200, reply(&[&[("No", 1.0 - yes), ("Yes", yes)]])),
+            None => status(200, &choice),
+        }
+    })
 }
 
 const OPEN: &[(&str, f64)] = &[("{\"x\":", 0.01), ("Sure", 0.9)];
@@ -73,6 +91,72 @@ fn little_mass_on_the_options_lowers_the_confidence() {
     };
     assert_near(with_mass(0.9), 0.95);
     assert!(with_mass(0.02) < 0.3);
+}
+
+#[test]
+fn a_number_that_the_model_would_not_have_given_is_doubted() {
+    let after = |first: &[(&str, f64)], end: &[(&str, f64)]| {
+        ask(json!({"type": "integer"}), &[OPEN, first, end]).confidence
+    };
+    assert_near(after(&[(" 3", 0.99)], CLOSE), 0.99);
+    assert!(after(&[(" 3", 0.02), (" null", 0.98)], CLOSE) < 0.3);
+    assert!(after(&[(" 3", 0.99)], &[("}", 0.02), (".", 0.98)]) < 0.1);
+}
+
+const PETS: &[(&str, f64)] = &[(" \"cat\"", 0.6), (" \"dog\"", 0.395), (" \"eel\"", 0.005)];
+
+#[test]
+fn an_unsure_choice_is_put_to_the_model_option_by_option() {
+    let pets = || json!({"enum": ["cat", "dog", "eel"]});
+    let server = judge(PETS, &[("cat", 0.2), ("dog", 0.5), ("eel", 0.9)]);
+    let answer = read_x(Thing::new("a pet"), &server, pets());
+    let details = Answer::details(&answer);
+    assert!(answer == "dog" && details.usage.requests == 3);
+    assert_near(answer.confidence, 0.8);
+    assert_eq!(details.fields()[0].runners_up[0].0, "cat");
+
+    let backed = read_x(Thing::new("a pet"), &judge(PETS, &[("cat", 0.5), ("dog", 0.2)]), pets());
+    assert_near(backed.confidence, 0.6 / (0.6 + 0.395 * 0.25));
+
+    let frugal = Thing::new("a pet").with_limits(Limits::default().with_requests(2));
+    for thing in [frugal, Thing::new("a pet").stateless()] {
+        let first = read_x(thing, &server, pets());
+        assert!(first == "cat" && first.confidence < 0.61);
+    }
+    let sure = judge(&[(" \"cat\"", 0.995), (" \"dog\"", 0.005)], &[("cat", 0.2), ("dog", 0.5)]);
+    assert!(read_x(Thing::new("a pet"), &sure, pets()) == "cat" && sure.requests().len() == 1);
+}
+
+#[test]
+fn an_option_that_the_documents_do_not_name_must_beat_null() {
+    let pet_in = |text: &str| {
+        let server = judge(&[(" \"cat\"", 0.999)], &[("cat", 0.2), ("not stated", 0.5)]);
+        let note = Thing::new("a note").with_document(text);
+        read_x(note, &server, json!({"enum": ["cat", "dog", null]})).into_value()
+    };
+    assert_eq!([pet_in("Feed the Cat."), pet_in("Water the plants.")], [json!("cat"), json!(null)]);
+}
+
+#[test]
+fn a_second_look_keeps_to_the_types_own_check() -> Result<()> {
+    #[thing(schema, check = Pet::is_allowed)]
+    #[derive(Debug, PartialEq)]
+    #[serde(rename_all = "lowercase")]
+    enum Pet {
+        Cat,
+        Dog,
+    }
+
+    impl Pet {
+        fn is_allowed(&self) -> Result<(), String> {
+            (*self != Self::Dog).then_some(()).ok_or("no dogs".into())
+        }
+    }
+
+    let server = judge(PETS, &[("cat", 0.2), ("dog", 0.5)]);
+    let mut flat = Thing::new("a flat").with_model(server.url());
+    assert_eq!(*imagine!(flat.x).returns::<Pet>()?, Pet::Cat);
+    Ok(())
 }
 
 #[test]
@@ -133,6 +217,18 @@ fn without_probabilities_disagreement_lowers_what_is_stated() -> Result<()> {
         (Source::Agreement, 3, 0.9)
     );
     assert_near(answer.confidence, 0.6);
+    Ok(())
+}
+
+#[test]
+fn a_stated_chance_of_yes_is_not_taken_for_doubt_about_a_no() -> Result<()> {
+    for (value, expected) in [(false, 0.5), (true, 0.1)] {
+        let model = move |_: &[Message]| json!({"is_wet": value, "confidence": 0.1}).to_string();
+        assert_near(
+            imagine!((Thing::new("a towel").with_model(model)).is_wet)?.confidence,
+            expected,
+        );
+    }
     Ok(())
 }
 

@@ -1,6 +1,6 @@
 //! Documents that were saved earlier, by the Python library and by each format of ours.
 
-use thinair::model::Scripted;
+use thinair::model::{Format, Message, Model, Replay, Reply, Request, Role, Scripted};
 use thinair::prelude::*;
 use thinair::{Calibration, Result, json};
 
@@ -67,6 +67,18 @@ fn format_1_opens_whole() -> Result<()> {
     let calibration =
         Calibration::from_json(include_str!("../data/format-1/calibration.json")).unwrap();
     assert!(calibration.model() == "a model" && calibration.apply(0.9) > calibration.apply(0.1));
+    Ok(())
+}
+
+#[test]
+fn a_recording_of_format_1_opens_whole() -> Result<()> {
+    let replay = Replay::open("tests/data/format-1/recording.jsonl")?;
+    let mut request = Request::new([Message { role: Role::User, content: "Is it wet?".into() }]);
+    request.format = Format::YesOrNo;
+    let Reply { text, tokens, usage, .. } = replay.respond(&request)?;
+    assert!(replay.name() == "a model" && text == "Yes" && usage.prompt_tokens == 12);
+    assert_eq!(tokens[0].probability, 0.75);
+    assert_eq!(tokens[0].alternatives, [(b"No".to_vec(), 0.125), (vec![0xc3], 0.0625)]);
     Ok(())
 }
 

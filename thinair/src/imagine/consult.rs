@@ -83,6 +83,9 @@ pub(super) async fn consult(
                     return Ok(accepted.by_agreement(source, p, &[]));
                 }
                 (None, Some(p)) => {
+                    // Beside a no, models often state the chance of a yes. Which was meant is a toss.
+                    let is_no = form.is_yes_or_no && accepted.conformed.value[form.name] == false;
+                    let p = if is_no { p.max(0.5) } else { p };
                     let samples = sample(mind, session, form, faults.last()).await?;
                     return Ok(accepted.by_agreement(Source::Agreement, p, &samples));
                 }

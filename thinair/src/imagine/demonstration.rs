@@ -18,9 +18,9 @@ const RARE_VERBS: &str = r#"(Besides an option, {"next": {"get": name}} reads an
 "#;
 
 const KILN: &str =
-    "- heat(celsius: integer, hours?: number): Heats the kiln.\n- open_vent(): Lets the fumes out.\n";
+    "- heat(celsius: integer): Heats the kiln.\n- open_vent(): Lets the fumes out.\n";
 const CLERK: &str =
-    "- weigh(parcel: string): Weighs a parcel.\n- sell_stamps(count: integer, class?: string, picture?: string): Sells stamps.\n";
+    "- weigh(parcel: string): Weighs a parcel.\n- sell_stamps(count: integer): Sells stamps.\n";
 
 /// The thing, its options, the task, what has been done, and the next step.
 type Choice = [&'static str; 5];
@@ -38,13 +38,13 @@ const ACTIONS: [Choice; 7] = [
         CLERK,
         r#"help "Five first class, please""#,
         "",
-        r#""sell_stamps", "arguments": {"count": 5, "class": "first", "picture": null}"#,
+        r#""sell_stamps", "arguments": {"count": 5}"#,
     ],
     [
         "a postal clerk",
         CLERK,
         r#"help "Five first class, please""#,
-        "sell_stamps(count = 5, class = \"first\") returned 4.25\n",
+        "sell_stamps(count = 5) returned 4.25\n",
         r#""done", "result": "Here are your five stamps. That is 4.25.", "changes": []"#,
     ],
     [
@@ -54,7 +54,7 @@ const ACTIONS: [Choice; 7] = [
         "",
         r#""other", "result": "Yes, lovely for January.", "changes": []"#,
     ],
-    ["a cold pottery kiln", KILN, "fire pots", "", r#""heat", "arguments": {"celsius": 1000, "hours": null}"#],
+    ["a cold pottery kiln", KILN, "fire pots", "", r#""heat", "arguments": {"celsius": 1000}"#],
     [
         "a postal clerk",
         CLERK,
@@ -67,7 +67,7 @@ const ACTIONS: [Choice; 7] = [
         KILN,
         r#"obey "Vent it, then go to 600""#,
         "open_vent() ran\n",
-        r#""heat", "arguments": {"celsius": 600, "hours": null}"#,
+        r#""heat", "arguments": {"celsius": 600}"#,
     ],
 ];
 

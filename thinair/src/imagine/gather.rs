@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::consult::{Form, consult};
 use super::lookup::{Place, deliver, look_up};
 use super::read::{Reading, settle};
-use super::reconsider::{self, Attributes};
+use super::reconsider::{Attributes, reconsider};
 use super::session::Session;
 use super::{Found, Host, Mode, Query, Scope, Wanted, answer, check_name, prompt};
 use crate::confidence::{Field, Rating};
@@ -93,7 +93,7 @@ async fn each(
         };
         let mut rated = consult(mind, session, &form).await?;
         let attributes = Attributes { path: "", record: &shape, before: "" };
-        reconsider::attributes(mind, session, &form, attributes, &mut rated).await?;
+        reconsider(mind, session, &form, attributes, &mut rated).await?;
         for field in fields.iter().filter(|field| rated.value.get(&field.name).is_some()) {
             let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(&field.name));
             let reading = Reading { value: rated.value[&field.name].clone(), confidence, rating };

@@ -27,9 +27,6 @@ use crate::{Error, Result};
 /// The most imagined writes in one reply, so that a small model does not go on for ever.
 const MAX_CHANGES: u64 = 6;
 
-/// Where a reply names its option.
-pub(super) const OPTION_PATH: &str = "/next/option";
-
 pub(super) struct Menu {
     tools: Vec<Tool>,
     /// The name of the option that ends the plan.
@@ -123,6 +120,12 @@ impl Menu {
         // A result that is streamed comes afterwards, as plain text.
         let last_words = if task.listener.is_some() { &[] } else { ending.fields() };
 
+        let call = |tool: &Tool| {
+            Shape::record([
+                ("option", Shape::constant(&*tool.name)),
+                ("arguments", tool.parameters.clone()),
+            ])
+        };
         let named = Field {
             name: "option".into(),
             shape: Shape::constant(&*finish),
@@ -133,21 +136,12 @@ impl Menu {
             Kind::Record(Record { fields: [&[named], last_words].concat(), ..Record::default() })
                 .into();
         let steps =
-            tools.iter().map(Tool::call).chain([Shape::record([("get", attribute_name())]), finishing]);
+            tools.iter().map(call).chain([Shape::record([("get", attribute_name())]), finishing]);
         Ok(Self { step: Shape::record([("next", Shape::union(steps))]), tools, finish, ending })
     }
 
     pub(super) fn shape(&self) -> Shape {
         if self.tools.is_empty() { self.ending.clone() } else { self.step.clone() }
-    }
-
-    /// The shape of a step that can only call this tool.
-    pub(super) fn only(tool: &Tool) -> Shape {
-        Shape::record([("next", tool.call())])
-    }
-
-    pub(super) fn tool(&self, option: &Value) -> Option<&Tool> {
-        self.tools.iter().find(|tool| *option == *tool.name)
     }
 
     pub(super) fn tools(&self) -> &[Tool] {
@@ -219,7 +213,7 @@ impl Menu {
     /// What a reply that has been through [`fit`](Self::fit) asks for.
     pub(super) fn next<'a>(&'a self, reply: &'a Value) -> Move<'a> {
         let Some(next) = reply.get("next") else { return Move::Finish(reply, "") };
-        match (next["get"].as_str(), self.tool(&next["option"])) {
+        match (next["get"].as_str(), self.tools.iter().find(|tool| next["option"] == *tool.name)) {
             (Some(name), _) => Move::Get(name),
             (_, Some(tool)) => Move::Call(tool, &next["arguments"]),
             _ => Move::Finish(next, "/next"),
@@ -228,11 +222,6 @@ impl Menu {
 }
 
 impl Tool {
-    fn call(&self) -> Shape {
-        let option = Shape::constant(&*self.name);
-        Shape::record([("option", option), ("arguments", self.parameters.clone())])
-    }
-
     /// Whether one call of it is all the calls that there can be.
     pub(super) fn takes_nothing(&self) -> bool {
         self.parameters.fields().is_empty()

@@ -16,7 +16,7 @@ use super::lookup::{Place, look_up};
 use super::menu::{Menu, Move, Restrictions, Tool};
 use super::query::unusable_schema;
 use super::read::{Reading, read, settle};
-use super::reconsider::{self, Attributes};
+use super::reconsider::{Attributes, reconsider};
 use super::session::Session;
 use super::speak::speak;
 use super::{Found, Host, Mind, Query, Wanted, check_bar, prompt};
@@ -24,7 +24,7 @@ use crate::confidence::Rating;
 use crate::members::{Callable, Caller, Receiver};
 use crate::model::Listener;
 use crate::schema::{Node, is_same};
-use crate::story::{Call, Ending, Event, Json, Name, Run, Shown, Step, Story, Telling};
+use crate::story::{Call, Ending, Event, Json, Name, Run, Shown, Step, Telling};
 use crate::{Error, Result};
 
 /// A member to be imagined.
@@ -167,10 +167,8 @@ impl<H: Host> Plan<'_, H> {
         // A struct that is made of a thing's documents, and of nothing else, describes the thing.
         if !mind.story.documents.is_empty() && task.call.arguments.is_empty() && done.is_empty() {
             let attributes = Attributes { path: menu.result_path(), record: menu.result(), before };
-            reconsider::attributes(mind, self.session, &form, attributes, &mut rated).await?;
+            reconsider(mind, self.session, &form, attributes, &mut rated).await?;
         }
-        let ask = |story: &Story, tool: &Tool| prompt::calls_for(story, before, task, done, tool);
-        reconsider::call(mind, self.session, form, &menu, ask, &mut rated).await?;
         let Rated { value: reply, rating } = rated;
         match (menu.next(&reply), &task.listener) {
             (Move::Get(name), _) => self.get(name).await.map(|()| None),

@@ -101,9 +101,7 @@ pub(super) fn read(story: &Story, before: &str, task: &Task, reply: &Shape) -> W
             words(name),
             Json(&**name)
         ),
-        None => {
-            format!("{}{}Answer in JSON: {}", absence(story, shape), reply.notes(), reply.outline())
-        }
+        None => in_json(absence(story, shape), reply),
     };
     Wording { question, format, ..Wording::default() }
 }
@@ -128,9 +126,11 @@ pub(super) fn is_it(story: &Story, before: &str, attribute: &Field, option: &Val
 pub(super) fn attributes(story: &Story, reply: &Shape) -> Wording {
     let names: Vec<_> = reply.fields().iter().map(|field| words(&field.name)).collect();
     let question = format!("Question: what are its {}?\n", names.join(", "));
-    let format =
-        format!("{}{}Answer in JSON: {}", absence(story, reply), reply.notes(), reply.outline());
-    Wording { question, format, ..Wording::default() }
+    Wording { question, format: in_json(absence(story, reply), reply), ..Wording::default() }
+}
+
+fn in_json(rule: &str, reply: &Shape) -> String {
+    format!("{rule}{}Answer in JSON: {}", reply.notes(), reply.outline())
 }
 
 fn question(story: &Story, task: &Task) -> String {
@@ -215,19 +215,6 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
         _ => "Do the task for the thing in the context. Answer in JSON.".to_owned(),
     };
     Wording { question, format, ..Wording::default() }
-}
-
-/// Whether this method is the one to call next.
-pub(super) fn calls_for(story: &Story, before: &str, task: &Task, done: &str, tool: &Tool) -> Wording {
-    let (goal, name) = (goal(story, task), words(&tool.name));
-    let question = format!(
-        "{before}Task: {goal}\n{}Question: does the task {}call for {}{}?\n",
-        progress(done),
-        if done.is_empty() { "" } else { "now " },
-        Json(&*name),
-        meaning(&tool.doc),
-    );
-    Wording { question, ..Wording::default() }
 }
 
 /// A call with several things as arguments. Listed right after the verb, the first would be copied.

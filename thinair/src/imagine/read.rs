@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::consult::{Form, consult};
 use super::plan::Task;
-use super::reconsider::{self, Attributes};
+use super::reconsider::{Attributes, reconsider};
 use super::session::Session;
 use super::{Found, Mind, prompt};
 use crate::Result;
@@ -46,7 +46,7 @@ pub(super) async fn read(
         let doc = Some(task.doc.as_str().into()).filter(|_| !task.doc.trim().is_empty());
         let record = &Shape::record([(name, Shape { doc, ..asked })]);
         let attributes = Attributes { path: "", record, before: &before.text };
-        reconsider::attributes(mind, session, &form, attributes, &mut rated).await?;
+        reconsider(mind, session, &form, attributes, &mut rated).await?;
     }
     session.lean_on(before.leans_on);
     let (confidence, rating) = session.confidence_of(&rated.rating, &pointer(name));

@@ -7,18 +7,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::consult::{Form, Rated, chance_of_yes, consult};
-use super::menu::{Menu, OPTION_PATH, Tool};
-use super::prompt::{self, Wording};
+use super::consult::{Form, Rated, chance_of_yes};
 use super::session::Session;
-use super::{Mind, evidence};
+use super::{Mind, evidence, prompt};
 use crate::confidence::{self, Field, Verdict};
 use crate::model::Source;
 use crate::schema::{self, Node, Shape, pointer};
-use crate::story::Story;
 use crate::{Error, Result};
 
-const SURE: f64 = 0.9;
 /// An option that was less likely than this is out of the running.
 const LONG_SHOT: f64 = 0.01;
 const MOST_OPTIONS: usize = 8;
@@ -36,17 +32,22 @@ pub(super) struct Attributes<'a> {
     pub(super) before: &'a str,
 }
 
-/// Reconsiders each attribute that is one of a few words.
-pub(super) async fn attributes(
+pub(super) async fn reconsider(
     mind: &mut Mind,
     session: &mut Session,
     form: &Form<'_>,
     attributes: Attributes<'_>,
     rated: &mut Rated,
 ) -> Result<()> {
-    let mut questions = 0;
+    // A stateless thing's answer is a sample, and is meant to be unsure.
+    if mind.story.stateless || rated.rating.source != Source::Probabilities {
+        return Ok(());
+    }
+    let mut questions_left = MOST_QUESTIONS;
     for (path, choice) in choices(attributes.record, attributes.path) {
-        let Some((first, chosen)) = rated.choice(&path, &mind.story) else { continue };
+        let place = rated.rating.fields.iter().position(|field| field.path == path);
+        let Some((place, chosen)) = place.zip(rated.value.pointer(&path)) else { continue };
+        let first = &rated.rating.fields[place];
         let mut contenders = match &mind.story.documents[..] {
             documents @ [_, ..] if choice.shape.accepts_null() => stated(first, chosen, documents),
             _ => likely(first, chosen),
@@ -57,52 +58,29 @@ pub(super) async fn attributes(
             *reply.pointer_mut(&path)? = option.clone();
             (form.fit)(&Node::from(&reply)).ok().map(|conformed| conformed.value)
         };
-        contenders.truncate(MOST_OPTIONS.min(MOST_QUESTIONS - questions));
+        contenders.truncate(MOST_OPTIONS);
         contenders.retain(|(option, _)| option == chosen || with(option).is_some());
-        questions += if contenders.len() > 1 { contenders.len() } else { 0 };
-        let ask = |story: &Story, option: &Value| {
-            prompt::is_it(story, attributes.before, choice, option)
-        };
-        if let Some((winner, field)) = judge(mind, session, form, first, contenders, ask).await?
+        if !(2..=questions_left).contains(&contenders.len()) {
+            continue;
+        }
+        questions_left -= contenders.len();
+
+        let mut verdicts = Vec::new();
+        for (option, offered) in contenders {
+            let question = prompt::is_it(&mind.story, attributes.before, choice, &option);
+            match chance_of_yes(mind, session, form.name, question).await {
+                Ok(Some(yes)) => verdicts.push(Verdict { option, offered, yes }),
+                // There is an answer already, with a confidence of its own.
+                Ok(None) | Err(Error::ContinuationLimit { .. }) => return Ok(()),
+                Err(error) => return Err(error),
+            }
+        }
+        if let Some((winner, field)) = confidence::from_verdicts(first, verdicts)
             && let Some(reply) = with(&winner)
         {
             rated.value = reply;
-            rated.rate(field);
+            Arc::make_mut(&mut rated.rating.fields)[place] = field;
         }
-    }
-    Ok(())
-}
-
-/// Reconsiders which method a step calls. `ask` words the question about one.
-pub(super) async fn call(
-    mind: &mut Mind,
-    session: &mut Session,
-    form: Form<'_>,
-    menu: &Menu,
-    ask: impl Fn(&Story, &Tool) -> Wording,
-    rated: &mut Rated,
-) -> Result<()> {
-    let choice = rated.choice(OPTION_PATH, &mind.story);
-    let Some((first, chosen)) = choice.filter(|(_, chosen)| menu.tool(chosen).is_some()) else {
-        return Ok(());
-    };
-    let (mut methods, finish): (Vec<_>, Vec<_>) =
-        likely(first, chosen).into_iter().partition(|(option, _)| menu.tool(option).is_some());
-    methods.truncate(MOST_OPTIONS);
-    let ask = |story: &Story, option: &Value| {
-        menu.tool(option).map(|tool| ask(story, tool)).unwrap_or_default()
-    };
-    let Some((winner, mut field)) = judge(mind, session, &form, first, methods, ask).await? else {
-        return Ok(());
-    };
-    // Whether to call anything was not asked again, so that doubt stays.
-    field.confidence *= 1.0 - finish.iter().map(|(_, p)| p).sum::<f64>();
-    if let Some(tool) = menu.tool(&winner).filter(|_| winner != *chosen) {
-        *rated = consult(mind, session, &Form { shape: Menu::only(tool), ..form }).await?;
-    }
-    // A server without grammars may not have kept to the winner.
-    if rated.value.pointer(OPTION_PATH) == Some(&winner) {
-        rated.rate(field);
     }
     Ok(())
 }
@@ -118,7 +96,7 @@ fn choices<'a>(record: &'a Shape, path: &str) -> Vec<(String, &'a schema::Field)
 
 /// A model that is sure has only the option that it chose.
 fn likely(first: &Field, chosen: &Value) -> Vec<Contender> {
-    let is_running = |(_, offered): &&Contender| first.confidence < SURE && *offered >= LONG_SHOT;
+    let is_running = |(_, offered): &&Contender| *offered >= LONG_SHOT;
     let rivals = first.runners_up.iter().filter(is_running).cloned();
     [(chosen.clone(), first.share())].into_iter().chain(rivals).collect()
 }
@@ -129,50 +107,9 @@ fn stated(first: &Field, chosen: &Value, documents: &[String]) -> Vec<Contender>
     let is_named = |option: &Value| evidence::find(option, documents).is_some();
     let is_made_up = !chosen.is_null() && !is_named(chosen);
     let is_running =
-        |(option, _): &&Contender| (is_made_up || first.confidence < SURE) && is_named(option);
+        |(option, offered): &&Contender| (is_made_up || *offered >= LONG_SHOT) && is_named(option);
     let own = [chosen.clone()].into_iter().chain(is_made_up.then_some(Value::Null));
     own.map(|option| (option, first.share()))
         .chain(first.runners_up.iter().filter(is_running).cloned())
         .collect()
-}
-
-/// The contender that gets the clearest yes, and its rating. `None` leaves the first choice.
-async fn judge(
-    mind: &mut Mind,
-    session: &mut Session,
-    form: &Form<'_>,
-    first: &Field,
-    contenders: Vec<Contender>,
-    ask: impl Fn(&Story, &Value) -> Wording,
-) -> Result<Option<(Value, Field)>> {
-    if contenders.len() < 2 {
-        return Ok(None);
-    }
-    let mut verdicts = Vec::new();
-    for (option, offered) in contenders {
-        let question = ask(&mind.story, &option);
-        match chance_of_yes(mind, session, form.name, question).await {
-            Ok(Some(yes)) => verdicts.push(Verdict { option, offered, yes }),
-            // There is an answer already, with a confidence of its own.
-            Ok(None) | Err(Error::ContinuationLimit { .. }) => return Ok(None),
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(confidence::from_verdicts(first, verdicts))
-}
-
-impl Rated {
-    /// What was chosen at `path`. A stateless thing's answer is a sample, and meant to be unsure.
-    fn choice(&self, path: &str, story: &Story) -> Option<(&Field, &Value)> {
-        let field = self.rating.fields.iter().find(|field| field.path == path)?;
-        let is_open = self.rating.source == Source::Probabilities && !story.stateless;
-        Some((field, self.value.pointer(path).filter(|_| is_open)?))
-    }
-
-    fn rate(&mut self, new: Field) {
-        let mut fields = Arc::make_mut(&mut self.rating.fields).iter_mut();
-        if let Some(field) = fields.find(|field| field.path == new.path) {
-            *field = new;
-        }
-    }
 }

@@ -120,8 +120,8 @@ impl Session {
         let model = self.model();
         let Mind { story, written, transcript, .. } = mind;
         let transcript = transcript.get_or_insert_default();
-        // About half of the context, at three bytes a token.
-        let mut budget = model.capabilities().context_tokens.saturating_mul(3) / 2;
+        // Prose has about four bytes a token, so this leaves over a third of the context free.
+        let mut budget = model.capabilities().context_tokens.saturating_mul(5) / 2;
         loop {
             let tell = || transcript.tell(story, written.table(), self.bar, budget).clone();
             let context = self.context.get_or_insert_with(tell);

@@ -189,7 +189,7 @@ pub enum Source {
 pub struct Capabilities {
     /// Where the confidence of its answers can come from.
     pub confidence: Source,
-    /// The size of the context. Old events are folded so as to take about half of it.
+    /// The size of the context. Old events are folded so as to take less than two thirds of it.
     pub context_tokens: usize,
 }
 

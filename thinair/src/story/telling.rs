@@ -1,7 +1,7 @@
 //! The story as a model reads it: one line for each thing that still holds, in the order it happened.
 //!
 //! New events are appended, so that a prompt extends the one before it. When they outgrow their
-//! budget the older half is folded: only the attributes and definitions that came of it stay.
+//! budget the older two thirds are folded: only the attributes and definitions that came of it stay.
 
 use std::fmt::Write;
 
@@ -216,7 +216,7 @@ impl Story {
             bytes += EVENT_BYTES + lines.iter().map(|(text, _)| text.len()).sum::<usize>();
             recent.push((lines, bytes));
             if bytes > budget {
-                recent.retain(|(_, bytes)| *bytes <= budget / 2);
+                recent.retain(|(_, bytes)| *bytes <= budget / 3);
                 *fold = self.events.len() - recent.len();
                 break;
             }
