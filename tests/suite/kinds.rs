@@ -46,7 +46,10 @@ macro_rules! payment {
             /// Notes and coins.
             Cash,
             /// A bank card.
-            Card { digits: u16 },
+            Card {
+                #[schemars(range(min = 1000, max = 9999))]
+                digits: u16,
+            },
             Voucher(Code),
         }
     )*};

@@ -81,7 +81,8 @@ fn a_number_that_a_grammar_may_have_cut_is_asked_for_without_one() -> Result<()>
         });
         let model = Http::new(&server.url());
         for _ in 0..2 {
-            let answer = imagine!((Thing::new("a meter").with_model(model.clone())).reading)?;
+            let answer: Answer =
+                imagine!((Thing::new("a meter").with_model(model.clone())).reading)?;
             assert_eq!(answer[1], whole.parse::<Value>().unwrap());
             assert_eq!(Answer::details(&answer).usage.requests, 2);
         }

@@ -162,7 +162,8 @@ fn every_rule_is_checked_on_return() {
         "twice",
     );
     assert_sent_back::<(u8, u8)>(json!([1, 2, 3]), "must be");
-    assert_sent_back::<Internal>(json!({"kind": "Card", "digits": -1}), "at least 0");
+    assert_sent_back::<Internal>(json!({"kind": "Card", "digits": 999}), "at least 1000");
+    assert_sent_back::<u16>(json!(-1), "at least 0");
     assert_sent_back::<Option<u8>>(json!(300), "at most 255");
 }
 
