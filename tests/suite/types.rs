@@ -168,6 +168,19 @@ fn every_rule_is_checked_on_return() {
 }
 
 #[test]
+fn a_sample_that_does_not_fit_is_drawn_again_before_it_is_corrected() -> Result<()> {
+    let faces = [300, 400, 500, 6];
+    let server = Server::start(move |request| {
+        completion(&json!({"face": faces[request.number]}).to_string())
+    });
+    let mut die = Thing::new("a die").with_model(server.url()).stateless();
+    assert_eq!(imagine!(die.face).returns::<u8>()?, 6);
+    let is_corrected = server.requests().into_iter().map(|each| each.prompt().contains("255"));
+    assert_eq!(is_corrected.collect::<Vec<_>>(), [false, false, false, true]);
+    Ok(())
+}
+
+#[test]
 fn a_types_own_check_drives_the_correction() -> Result<()> {
     #[thing(schema, check = Bill::adds_up)]
     #[derive(Debug)]

@@ -15,6 +15,8 @@ use crate::{Error, Result};
 
 /// How often a reply is sent back before the model is given up on.
 const CORRECTIONS: usize = 3;
+/// How often a sample that does not fit is first drawn again. A correction would bias it.
+const REDRAWS: usize = 2;
 /// Further samples, for a model that gives no probabilities.
 const SAMPLES: usize = 2;
 
@@ -60,12 +62,14 @@ pub(super) async fn consult(
         Source::Probabilities => Manner::Json,
         _ => stated,
     };
+    let is_sample = mind.story.stateless && !form.may_act;
+    let mut redraws = if is_sample { REDRAWS } else { 0 };
     let mut faults: Vec<Fault> = Vec::new();
     loop {
         // A model that goes in circles will not get out of them by its likeliest words.
         let is_stuck =
             faults.len() > 1 || faults.iter().any(|fault| fault.reason.starts_with(CUT_OFF));
-        let temperature = match (mind.story.stateless && !form.may_act, is_stuck) {
+        let temperature = match (is_sample, is_stuck) {
             (true, _) => 1.0,
             (false, true) => 0.7,
             (false, false) => 0.0,
@@ -99,6 +103,8 @@ pub(super) async fn consult(
         session.trace.correction(&fault.reason);
         if manner == Manner::OneWord {
             manner = Manner::Json;
+        } else if redraws > 0 {
+            redraws -= 1;
         } else if faults.len() < CORRECTIONS {
             faults.push(Fault { reply: reply.text, ..fault });
         } else {
