@@ -23,7 +23,7 @@ const FACTS: [(&str, &str); 10] = [
 fn ship(voyage: usize, tokens: usize) -> Thing {
     let facts =
         FACTS.iter().map(|(name, value)| format!("The {} is {value}.\n", name.replace('_', " ")));
-    let days = (0..tokens.saturating_sub(130) / 19).map(|day| {
+    let days = (0..tokens.saturating_sub(130) / 20).map(|day| {
         format!("Day {}: wind from the west, {} miles made good.\n", 100 + day, 60 + day * 7 % 40)
     });
     Thing::new(format!("{voyage}, a ship")).with_document(facts.chain(days).collect::<String>())
