@@ -116,8 +116,11 @@ fn whatever_the_weights_a_delivered_value_conforms() {
                 && letters.len() == 2
                 && digits.parse::<u16>().is_ok()
         );
-        // One reply, and a second look at the three options of `size`.
-        assert!(ticket.confidence < 0.01 && Answer::details(&ticket).usage.requests <= 4);
+        // One reply and, unless it is a sample, a second look at the three options of `size`.
+        let most_requests = if seed % 2 == 0 { 4 } else { 1 };
+        assert!(
+            ticket.confidence < 0.01 && Answer::details(&ticket).usage.requests <= most_requests
+        );
         assert!(imagine!(thing.is_open()).is_ok());
     }
 }

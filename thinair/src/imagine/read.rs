@@ -43,7 +43,7 @@ pub(super) async fn read(
     };
     let mut rated = consult(mind, session, &form).await?;
     if task.call.arguments.is_empty() {
-        let doc = Some(task.doc.as_str().into()).filter(|_| !task.doc.trim().is_empty());
+        let doc = Some(task.doc.as_str().into());
         let record = &Shape::record([(name, Shape { doc, ..asked })]);
         let attributes = Attributes { path: "", record, before: &before.text };
         reconsider(mind, session, &form, attributes, &mut rated).await?;

@@ -73,7 +73,7 @@ impl<T: Members> Thing<T> {
     /// The thing itself as an `R`.
     ///
     /// Each field of a struct is the attribute of that name. Those that are not written or settled
-    /// are asked for in one request, and each is remembered with its own confidence.
+    /// are asked for together, and each is remembered with its own confidence.
     ///
     /// ```
     /// use thinair::{Thing, json, model::Scripted, thing};
