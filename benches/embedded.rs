@@ -41,14 +41,20 @@ fn peak_memory() -> String {
     kilobytes.map_or("not known".into(), |kilobytes| format!("{:.2} GB", kilobytes * 1024.0 / 1e9))
 }
 
+/// The facts are the document's first lines, so they are as far from the question as can be.
 fn long_read(tokens: usize) -> Result<()> {
-    let start = Instant::now();
-    let answer = read(&mut ship(tokens, tokens), "cook")?;
-    let (tokens, took) = (Answer::details(&answer).usage.prompt_tokens, start.elapsed());
-    println!(
-        "{tokens} tokens of context: {took:.1?}, peak memory {}, answer {answer}",
-        peak_memory()
-    );
+    let (start, mut ship) = (Instant::now(), ship(tokens, tokens));
+    let first = read(&mut ship, "cook")?;
+    let (tokens, took) = (Answer::details(&first).usage.prompt_tokens, start.elapsed());
+    println!("{tokens} tokens of context: {took:.1?}, peak memory {}", peak_memory());
+    for (name, value) in FACTS.iter().rev() {
+        let answer = read(&mut ship, name)?;
+        if *answer != *value {
+            println!("  wrong, of ten facts: {name} is {answer}, at {:.2}", answer.confidence);
+        }
+        // An answer joins the story, and a full context has no room for it.
+        ship.forget(name);
+    }
     Ok(())
 }
 

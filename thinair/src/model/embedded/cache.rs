@@ -1,45 +1,70 @@
 //! Keys and values of the tokens already read, kept so that a prompt costs only what is new in it.
 
-use half::f16;
-use half::slice::HalfFloatSliceExt;
-use ndarray::{Array2, ArrayView2};
+use std::mem::MaybeUninit;
 
-/// A sequence grows by this many tokens at a time. Doubling would waste up to half its memory.
-const GROWTH: usize = 128;
+use ndarray::{Array2, ArrayView2};
+use rten_simd::{SimdOp, f16};
+use rten_vecmath::F16ToF32;
+
+/// The tokens in a page. At full precision it still fits in the processor's nearest cache.
+pub(super) const PAGE: usize = 128;
 
 /// A run of tokens that the model has read.
 #[derive(Default)]
 pub(super) struct Sequence {
-    /// Cutting this back cuts the cache back: later rows are simply written over.
+    /// Cutting this back cuts the cache back: later tokens are simply written over.
     pub(super) tokens: Vec<u32>,
-    /// The keys and the values of each head, layer by layer.
-    pub(super) heads: Vec<[Rows; 2]>,
+    /// The pages of each head, layer by layer.
+    pub(super) heads: Vec<Vec<Page>>,
 }
 
-/// One row for each token, at half precision.
-#[derive(Default)]
-pub(super) struct Rows(Vec<f16>);
+/// Keys and values at half precision, each laid out as its product reads it.
+#[derive(Clone)]
+pub(super) struct Page {
+    /// A column for each token.
+    pub(super) keys: Array2<f16>,
+    /// A row for each token.
+    pub(super) values: Array2<f16>,
+}
 
-impl Rows {
-    /// Puts `new` after the first `start` rows, and gives all the rows at full precision.
-    pub(super) fn extend(&mut self, start: usize, new: ArrayView2<f32>) -> Array2<f32> {
-        let (count, width) = new.dim();
-        self.0.truncate(start * width);
-        self.0.reserve_exact(((start + count).next_multiple_of(GROWTH) - start) * width);
-        self.0.extend(new.iter().copied().map(f16::from_f32));
-        Array2::from_shape_vec((start + count, width), self.0.to_f32_vec()).expect("whole rows")
+/// Writes a row of keys and of values for each token after the first `start`.
+pub(super) fn write(
+    pages: &mut Vec<Page>,
+    start: usize,
+    keys: ArrayView2<f32>,
+    values: ArrayView2<f32>,
+) {
+    let (count, width) = keys.dim();
+    pages.resize_with((start + count).div_ceil(PAGE), || Page {
+        keys: Array2::default((width, PAGE)),
+        values: Array2::default((PAGE, width)),
+    });
+    let narrow = |half: &mut f16, full: &f32| *half = f16::from_f32(*full);
+    for (token, (key, value)) in (start..).zip(keys.outer_iter().zip(values.outer_iter())) {
+        let page = &mut pages[token / PAGE];
+        page.keys.column_mut(token % PAGE).zip_mut_with(&key, narrow);
+        page.values.row_mut(token % PAGE).zip_mut_with(&value, narrow);
     }
 }
 
+/// Half of a page at full precision, in `room`.
+pub(super) fn widened<'a>(
+    half: &Array2<f16>,
+    room: &'a mut [MaybeUninit<f32>],
+) -> ArrayView2<'a, f32> {
+    let full = F16ToF32::new(half.as_slice().expect("rows in order"), room).dispatch();
+    ArrayView2::from_shape(half.dim(), full).expect("room for a page")
+}
+
 impl Sequence {
-    fn copy_of_first(&self, tokens: usize, width: usize) -> Self {
-        let copy = |rows: &Rows| Rows(rows.0[..tokens * width].to_vec());
-        let heads = self.heads.iter().map(|head| head.each_ref().map(copy));
+    fn copy_of_first(&self, tokens: usize) -> Self {
+        let heads = self.heads.iter().map(|pages| pages[..tokens.div_ceil(PAGE)].to_vec());
         Self { tokens: self.tokens[..tokens].to_vec(), heads: heads.collect() }
     }
 
     fn bytes(&self) -> usize {
-        self.heads.iter().flatten().map(|rows| rows.0.capacity() * size_of::<f16>()).sum()
+        let pages = self.heads.iter().flatten();
+        pages.map(|page| (page.keys.len() + page.values.len()) * size_of::<f16>()).sum()
     }
 }
 
@@ -56,7 +81,7 @@ impl PrefixCache {
     }
 
     /// Takes out a sequence that holds as much of the start of `prompt` as any does.
-    pub(super) fn take(&mut self, prompt: &[u32], head_size: usize) -> Sequence {
+    pub(super) fn take(&mut self, prompt: &[u32]) -> Sequence {
         let shared = |sequence: &Sequence| {
             sequence.tokens.iter().zip(prompt).take_while(|(a, b)| a == b).count()
         };
@@ -66,11 +91,10 @@ impl PrefixCache {
             Some((index, shared)) => {
                 let known = &self.sequences[index];
                 // A short tail is an old question. A long one is another thing's story.
-                let is_worth_keeping = known.tokens.len() - shared
-                    > shared.clamp(GROWTH, 4 * GROWTH)
+                let is_worth_keeping = known.tokens.len() - shared > shared.clamp(PAGE, 4 * PAGE)
                     && known.bytes() <= self.spare_bytes;
                 if is_worth_keeping {
-                    known.copy_of_first(shared, head_size)
+                    known.copy_of_first(shared)
                 } else {
                     let mut sequence = self.sequences.remove(index);
                     sequence.tokens.truncate(shared);

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::Path;
+use std::sync::Arc;
 
 use candle_core::Device;
 use candle_core::quantized::QTensor;
@@ -15,17 +16,18 @@ use tokenizers::Tokenizer;
 use tokenizers::pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence::Sequence};
 
 use super::architecture::Architecture;
+use super::decoder::BATCH;
 use super::files::{in_file, read_json};
 use super::hub::is_plain_name;
 use super::template::Template;
-use super::{Result, quantize};
+use super::{Result, quantize, repack};
 
 pub(super) const WEIGHTS_INDEX: &str = "model.safetensors.index.json";
 
 pub(super) struct Checkpoint {
     pub(super) architecture: Architecture,
     /// By their GGUF names.
-    pub(super) tensors: HashMap<String, QTensor>,
+    pub(super) tensors: HashMap<String, Arc<QTensor>>,
     pub(super) tokenizer: Tokenizer,
     pub(super) template: Template,
     pub(super) end_tokens: Vec<u32>,
@@ -112,9 +114,15 @@ fn read_header(path: &Path) -> Result<Content> {
         .map_err(|error| in_file(path)(format!("not a whole GGUF file ({error})")))
 }
 
-fn read_tensors(path: &Path, gguf: &Content) -> Result<HashMap<String, QTensor>> {
+fn read_tensors(path: &Path, gguf: &Content) -> Result<HashMap<String, Arc<QTensor>>> {
     let read = |name: &String| {
         let tensor = gguf.tensor(&mut File::open(path)?, name, &Device::Cpu);
+        // One at a time, so that the next tensor takes the memory that this one gives back.
+        let tensor =
+            tensor.and_then(|tensor| match name.starts_with("blk.") && tensor.rank() == 2 {
+                true => repack::for_products(tensor, BATCH),
+                false => Ok(Arc::new(tensor)),
+            });
         Ok((name.clone(), tensor.map_err(in_file(path))?))
     };
     gguf.tensor_infos.par_iter().map(|(name, _)| read(name)).collect()

@@ -8,14 +8,14 @@ use std::sync::Arc;
 
 use candle_core::quantized::{QMatMul, QTensor};
 use candle_core::{Device, Error, Module, Result, Tensor};
-use candle_nn::ops::rms_norm;
 use candle_nn::rotary_emb::{rope, rope_i};
 use ndarray::Array3;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::architecture::Architecture;
 use super::attention::{Projections, attend};
-use super::cache::{Rows, Sequence};
+use super::cache::{Page, Sequence};
+use super::operations::{Linear, Norm, Silu};
 
 /// Tokens read at once. It bounds the memory that attention takes on a long prompt.
 pub(super) const BATCH: usize = 128;
@@ -46,16 +46,6 @@ struct Layer {
     down: Linear,
 }
 
-struct Linear {
-    weight: QMatMul,
-    bias: Option<Tensor>,
-}
-
-struct Norm {
-    weight: Tensor,
-    epsilon: f32,
-}
-
 /// What every layer needs to know about the tokens being read.
 struct Positions {
     start: usize,
@@ -64,19 +54,19 @@ struct Positions {
 }
 
 struct Weights {
-    tensors: HashMap<String, QTensor>,
+    tensors: HashMap<String, Arc<QTensor>>,
     epsilon: f32,
 }
 
 impl Weights {
-    fn take(&mut self, name: &str) -> Result<QTensor> {
+    fn take(&mut self, name: &str) -> Result<Arc<QTensor>> {
         self.tensors.remove(name).ok_or_else(|| Error::Msg(format!("its weights have no `{name}`")))
     }
 
     fn linear(&mut self, name: &str) -> Result<Linear> {
         let bias = self.take(&format!("{name}.bias")).ok();
         Ok(Linear {
-            weight: QMatMul::from_qtensor(self.take(&format!("{name}.weight"))?)?,
+            weight: QMatMul::from_arc(self.take(&format!("{name}.weight"))?)?,
             bias: bias.map(|bias| bias.dequantize(&Device::Cpu)).transpose()?,
         })
     }
@@ -107,11 +97,10 @@ impl Weights {
 }
 
 impl Decoder {
-    pub(super) fn new(shape: Architecture, tensors: HashMap<String, QTensor>) -> Result<Self> {
+    pub(super) fn new(shape: Architecture, tensors: HashMap<String, Arc<QTensor>>) -> Result<Self> {
         let mut weights = Weights { tensors, epsilon: shape.norm_epsilon };
-        let embedding = Arc::new(weights.take("token_embd.weight")?);
-        let output =
-            weights.take("output.weight").map_or_else(|_| Arc::clone(&embedding), Arc::new);
+        let embedding = weights.take("token_embd.weight")?;
+        let output = weights.take("output.weight").unwrap_or_else(|_| Arc::clone(&embedding));
         Ok(Self {
             vocabulary_size: output.shape().dims2()?.0,
             embedding: QMatMul::from_arc(embedding)?,
@@ -185,19 +174,16 @@ impl Layer {
     fn attend(
         &self,
         input: &Tensor,
-        cache: &mut [[Rows; 2]],
+        cache: &mut [Vec<Page>],
         at: &Positions,
         shape: &Architecture,
     ) -> Result<Tensor> {
         let count = input.dim(0)?;
-        let by_head = |linear: &Linear| {
-            linear
-                .forward(input)?
-                .reshape((1, count, (), shape.head_size))?
-                .transpose(1, 2)?
-                .contiguous()
+        let by_head = |all: Tensor| {
+            all.reshape((1, count, (), shape.head_size))?.transpose(1, 2)?.contiguous()
         };
-        let (mut query, mut key) = (by_head(&self.query)?, by_head(&self.key)?);
+        let [query, key] = Linear::both([&self.query, &self.key], input)?;
+        let (mut query, mut key) = (by_head(query)?, by_head(key)?);
         if let Some([query_norm, key_norm]) = &self.head_norms {
             (query, key) = (query_norm.forward(&query)?, key_norm.forward(&key)?);
         }
@@ -211,8 +197,10 @@ impl Layer {
             .map_err(Error::wrap)
         };
         let queries = by_kv_head(turn(&query, &at.cos, &at.sin)?)?;
-        let (keys, values) =
-            (by_kv_head(turn(&key, &at.cos, &at.sin)?)?, by_kv_head(by_head(&self.value)?)?);
+        let (keys, values) = (
+            by_kv_head(turn(&key, &at.cos, &at.sin)?)?,
+            by_kv_head(by_head(self.value.forward(input)?)?)?,
+        );
         let new = Projections { queries: queries.view(), keys: keys.view(), values: values.view() };
         let attended = Tensor::from_vec(
             attend(&new, cache, at.start),
@@ -224,19 +212,8 @@ impl Layer {
     }
 
     fn feed(&self, input: &Tensor) -> Result<Tensor> {
-        self.down.forward(&(self.gate.forward(input)?.silu()? * self.up.forward(input)?)?)
-    }
-}
-
-impl Module for Linear {
-    fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        let output = self.weight.forward(input)?;
-        self.bias.iter().try_fold(output, |output, bias| output.broadcast_add(bias))
-    }
-}
-
-impl Module for Norm {
-    fn forward(&self, input: &Tensor) -> Result<Tensor> {
-        rms_norm(input, &self.weight, self.epsilon)
+        let [gate, up] = Linear::both([&self.gate, &self.up], input)?;
+        gate.inplace_op1(&Silu)?;
+        self.down.forward(&(gate * up)?)
     }
 }

@@ -52,7 +52,7 @@ impl Engine {
         let mut prefixes = self.prefixes.lock().unwrap_or_else(PoisonError::into_inner);
         let mut writer = Writer {
             // The last token is always read again, for its logits.
-            sequence: prefixes.take(&prompt[..prompt.len() - 1], self.decoder.shape.head_size),
+            sequence: prefixes.take(&prompt[..prompt.len() - 1]),
             limit: request.max_tokens.min(self.context_tokens() - prompt.len()),
             engine: self,
             text: prompt,
