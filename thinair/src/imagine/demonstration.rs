@@ -123,56 +123,87 @@ fn turns<'a>(choices: impl IntoIterator<Item = &'a Choice>) -> Vec<Message> {
     choices.into_iter().flat_map(each).collect()
 }
 
-/// The thing, its task, other things with a fact each, and the one that it comes to.
-const COMPARISONS: [(&str, &str, &[[&str; 2]], usize); 3] = [
-    (
-        "a tailor",
-        "judge warmest",
-        &[
+/// A call with other things as arguments.
+struct Comparison {
+    thing: &'static str,
+    task: &'static str,
+    /// Each with a fact.
+    others: &'static [[&'static str; 2]],
+    chosen: usize,
+    /// The keys of a result that is a struct, and the value of the second.
+    keys: [&'static str; 2],
+    grounds: &'static str,
+}
+
+const COMPARISONS: [Comparison; 3] = [
+    Comparison {
+        thing: "a tailor",
+        task: "judge warmest",
+        others: &[
             ["the brown cloth", r#"material = "thick wool""#],
             ["the black cloth", r#"material = "thin silk""#],
         ],
-        0,
-    ),
-    (
-        "a cook who must peel apples",
-        "takes",
-        &[
+        chosen: 0,
+        keys: ["cloth", "grounds"],
+        grounds: "Thick wool holds the heat.",
+    },
+    Comparison {
+        thing: "a cook who must peel apples",
+        task: "takes",
+        others: &[
             ["a wide copper pan", "Type: Utensil"],
             ["a long wooden spoon", "Type: Utensil"],
             ["a small sharp knife", "Type: Utensil"],
         ],
-        2,
-    ),
-    (
-        "a gardener with a shady plot",
-        "plants",
-        &[
+        chosen: 2,
+        keys: ["taken", "because"],
+        grounds: "Peeling needs a blade.",
+    },
+    Comparison {
+        thing: "a gardener with a shady plot",
+        task: "plants",
+        others: &[
             ["the tall shrub", r#"needs = "full sun""#],
             ["the low shrub", r#"needs = "shade""#],
             ["the cactus", r#"needs = "heat""#],
         ],
-        1,
-    ),
+        chosen: 1,
+        keys: ["name", "remark"],
+        grounds: "It grows well in shade.",
+    },
 ];
 
 /// Turns that come before a call with several things as arguments, where a small model would
 /// otherwise name the first, or itself.
-pub(super) fn comparisons() -> &'static [Message] {
-    static TURNS: LazyLock<Vec<Message>> = LazyLock::new(|| {
-        let turns = COMPARISONS.iter().flat_map(|(thing, task, others, chosen)| {
-            let about: String = others
-                .iter()
-                .map(|[label, fact]| format!("About \"{label}\":\n  {fact}\n"))
-                .collect();
-            let labels: Vec<_> = others.iter().map(|[label, _]| format!("\"{label}\"")).collect();
-            let asked =
-                about + &comparison(labels.iter().cloned(), thing, task) + "Answer in JSON.";
-            turn(thing, &asked, format!(r#"{{"result": {}, "changes": []}}"#, labels[*chosen]))
-        });
-        turns.collect()
+pub(super) fn comparisons(wants_struct: bool) -> &'static [Message] {
+    static TURNS: LazyLock<[Vec<Message>; 2]> = LazyLock::new(|| {
+        [false, true].map(|as_struct| {
+            COMPARISONS.iter().flat_map(|comparison| comparison.turn(as_struct)).collect()
+        })
     });
-    &TURNS
+    &TURNS[usize::from(wants_struct)]
+}
+
+impl Comparison {
+    fn turn(&self, as_struct: bool) -> [Message; 2] {
+        let Self { thing, task, others, chosen, keys: [first, second], grounds } = self;
+        let about: String =
+            others.iter().map(|[label, fact]| format!("About \"{label}\":\n  {fact}\n")).collect();
+        let labels: Vec<_> = others.iter().map(|[label, _]| format!("\"{label}\"")).collect();
+        let label = &labels[*chosen];
+        let (outline, result) = match as_struct {
+            true => (
+                format!(
+                    r#": {{"result": {{"{first}": string, "{second}": string}}, "changes": []}}"#
+                ),
+                format!(r#"{{"{first}": {label}, "{second}": "{grounds}"}}"#),
+            ),
+            false => (".".to_owned(), label.clone()),
+        };
+        let question = comparison(labels.iter().cloned(), thing, task);
+        let asked = format!("{about}{question}Answer in JSON{outline}");
+        turn(thing, &asked, format!(r#"{{"result": {result}, "changes": []}}"#))
+    }
 }
 
 /// Turns that come before an answer in plain text, which a small model would otherwise fill with

@@ -202,7 +202,8 @@ pub(super) fn step(story: &Story, before: &str, task: &Task, done: &str, menu: &
             format!("{before}{}", comparison(given, &clipped(&story.description), &verb));
         let format =
             format!(r#"{rules}Answer in JSON: {{"result": {}{changes}}}"#, result.outline());
-        return Wording { question, format, shown: demonstration::comparisons() };
+        let shown = demonstration::comparisons(!result.fields().is_empty());
+        return Wording { question, format, shown };
     }
     let examples = if is_open && menu.can_write() { demonstration::ENDINGS } else { "" };
     let question = format!("{before}{examples}Task: {goal}\n{}", progress(done));
