@@ -110,6 +110,7 @@ pub(crate) struct Found {
 }
 
 impl Mind {
+    #[inline]
     pub(crate) fn new(story: Story, settings: Arc<Settings>) -> Self {
         let written = Written {
             of_struct: &Struct::NONE,

@@ -83,6 +83,7 @@ impl Definition {
 }
 
 impl Story {
+    #[inline]
     pub(crate) fn new(description: Arc<str>, answer_to: Option<Cow<'static, str>>) -> Self {
         let (documents, events) = (Vec::new(), Vec::new());
         let (attributes, definitions) = (BTreeMap::new(), BTreeMap::new());

@@ -31,6 +31,7 @@ pub(crate) struct Origin {
 }
 
 impl<T> Thing<T> {
+    #[inline]
     pub(crate) fn origin(&self) -> Origin {
         Origin {
             description: Arc::clone(&self.mind.story.description),
@@ -54,6 +55,7 @@ impl Origin {
 }
 
 impl<T> Answer<T> {
+    #[inline]
     pub(super) fn new(thing: Thing<T>, confidence: f64, details: Option<Details>) -> Self {
         Self { confidence, thing, details: details.map(Box::new) }
     }

@@ -9,8 +9,8 @@ use candle_core::quantized::{GgmlDType, QStorage, QTensor, QuantizedType};
 use candle_core::{CpuStorage, DType, Device, Result, Tensor, bail};
 use half::f16;
 
-/// The same matrix, for products of up to `most_rows` rows and nothing else.
-pub(super) fn for_products(original: QTensor, most_rows: usize) -> Result<Arc<QTensor>> {
+/// The same matrix, for products and nothing else. `batch` is the rows of a large product.
+pub(super) fn for_products(original: QTensor, batch: usize) -> Result<Arc<QTensor>> {
     let original = Arc::new(original);
     let (_, width) = original.shape().dims2()?;
     let loan = Loan { dtype: original.dtype(), blocks: Arc::downgrade(&original) };
@@ -21,7 +21,7 @@ pub(super) fn for_products(original: QTensor, most_rows: usize) -> Result<Arc<QT
             .and_then(|input| input.apply_op1_no_bwd(&repacked))
             .is_ok()
     };
-    Ok(if multiplies(1) && multiplies(most_rows) { Arc::new(repacked) } else { original })
+    Ok(if multiplies(1) && multiplies(batch) { Arc::new(repacked) } else { original })
 }
 
 /// Blocks that can be copied for as long as their owner keeps them, and not computed with.
