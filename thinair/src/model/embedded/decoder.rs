@@ -65,8 +65,13 @@ impl Weights {
 
     fn linear(&mut self, name: &str) -> Result<Linear> {
         let bias = self.take(&format!("{name}.bias")).ok();
+        let weight = self.take(&format!("{name}.weight"))?;
         Ok(Linear {
-            weight: QMatMul::from_arc(self.take(&format!("{name}.weight"))?)?,
+            // The environment can tell `from_arc` to expand blocks, which `repack` has let go.
+            weight: match weight.dtype().block_size() {
+                1 => QMatMul::from_arc(weight)?,
+                _ => QMatMul::QTensor(weight),
+            },
             bias: bias.map(|bias| bias.dequantize(&Device::Cpu)).transpose()?,
         })
     }
