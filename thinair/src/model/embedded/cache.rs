@@ -47,7 +47,7 @@ pub(super) fn write(
     }
 }
 
-/// Half of a page at full precision, in `room`.
+/// A page's keys or values at full precision, in `room`.
 pub(super) fn widened<'a>(
     half: &Array2<f16>,
     room: &'a mut [MaybeUninit<f32>],

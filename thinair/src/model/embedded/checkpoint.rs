@@ -117,7 +117,7 @@ fn read_header(path: &Path) -> Result<Content> {
 fn read_tensors(path: &Path, gguf: &Content) -> Result<HashMap<String, Arc<QTensor>>> {
     let read = |name: &String| {
         let tensor = gguf.tensor(&mut File::open(path)?, name, &Device::Cpu);
-        // One at a time, so that the next tensor takes the memory that this one gives back.
+        // As each is read, so that the next tensor takes the memory that this one gives back.
         let tensor =
             tensor.and_then(|tensor| match name.starts_with("blk.") && tensor.rank() == 2 {
                 true => repack::for_products(tensor, BATCH),
